@@ -1,0 +1,1 @@
+"""Validated settings, one module for each section of conf/params.yaml."""

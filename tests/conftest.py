@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The research data that cannot ship with the project."""
+    folder = os.environ.get("SETFR_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("SETFR_TEST_DATA does not name the test data")
+    return Path(folder).resolve()
