@@ -1,0 +1,1 @@
+"""Reading images and videos, finding faces in them, and cutting out aligned crops."""

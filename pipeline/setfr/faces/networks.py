@@ -1,0 +1,78 @@
+"""MTCNN's three networks (Zhang, Zhang, Li and Qiao, 2016) on the published weights.
+
+The weights are read from the `mtcnn` package's files, which list each layer's arrays in Keras's
+layout. That package is never imported: it needs TensorFlow.
+"""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import joblib
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from setfr.errors import InputError
+
+# The window of the max-pooling (stride 2) after each hidden layer; 0 for none.
+_POOLING = {"pnet": (2, 0, 0), "rnet": (3, 3, 0, 0), "onet": (3, 3, 2, 0, 0)}
+
+
+def weights_file(name: str) -> Path:
+    """Where the installed `mtcnn` package keeps the weights of `pnet`, `rnet` or `onet`."""
+    spec = find_spec("mtcnn")
+    if spec is not None and spec.origin is not None:
+        path = Path(spec.origin).parent / "assets" / "weights" / f"{name}.lz4"
+        if path.is_file():
+            return path
+    raise InputError("The face detector's weights are not installed. Run: pip install mtcnn==1.0.0")
+
+
+class Network:
+    """One network of the cascade, for inference. It holds no state, so threads may share it."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        arrays = joblib.load(weights_file(name))
+        self._pooling = _POOLING[name]
+        hidden, heads = arrays[: 3 * len(self._pooling)], arrays[3 * len(self._pooling) :]
+        self._layers = [
+            (_kernel(kernel, device), _vector(bias, device), _vector(slope, device))
+            for kernel, bias, slope in zip(hidden[::3], hidden[1::3], hidden[2::3], strict=True)
+        ]
+        # All heads as one matrix. A softmax over two classes is the sigmoid of their difference.
+        kernel = np.concatenate([head.reshape(head.shape[-2:]) for head in heads[::2]], axis=1)
+        both = np.vstack([kernel, np.concatenate(heads[1::2])])
+        both = np.column_stack([both[:, :-2], both[:, -1] - both[:, -2]])
+        self._head = _kernel(both[:-1], device), _vector(both[-1], device)
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        """Outputs for `pixels` (n, 3, height, width), which are RGB as (x - 127.5) / 128.
+
+        The last axis holds four box offsets, then for `onet` five x and five y, then the face's
+        logit. `pnet` gives (n, rows, columns, 5), the others (n, 5) and (n, 15).
+        """
+        x = pixels.contiguous(memory_format=torch.channels_last)
+        for (kernel, bias, slope), window in zip(self._layers, self._pooling, strict=True):
+            if kernel.ndim == 2:  # Dense layers were trained on maps flattened column by column.
+                x = functional.linear(x.permute(0, 3, 2, 1).flatten(1), kernel, bias)
+            else:
+                x = functional.conv2d(x, kernel, bias)
+            x = functional.prelu(x, slope)
+            if window:
+                x = functional.max_pool2d(x, window, 2, ceil_mode=True)
+        return functional.linear(x.movedim(1, -1), *self._head)
+
+
+def _kernel(array: NDArray[np.float32], device: torch.device) -> Tensor:
+    kernel = torch.tensor(array, dtype=torch.float32, device=device)
+    if kernel.ndim == 2:
+        return kernel.T.contiguous()
+    return kernel.permute(3, 2, 0, 1).contiguous(memory_format=torch.channels_last)
+
+
+def _vector(array: NDArray[np.float32], device: torch.device) -> Tensor:
+    return torch.tensor(array.ravel(), dtype=torch.float32, device=device)
