@@ -1,0 +1,105 @@
+"""The burstiest templates face by face: Quickshift++ groups, quality, and GMP and QA-GMP weights."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from setfr.burst import gmp_weights, quickshift
+from setfr_stages.job import Job
+from setfr_stages.tables import as_matrix, read_table
+
+FACES_SHOWN, GROUPS_SHOWN = 24, 8
+_ENOUGH_FACES = 10  # Left alone, the highest degrees go to pairs of duplicates, which show nothing.
+
+
+@dataclass(frozen=True)
+class Group:
+    """A Quickshift++ group. `shares` is its part of the template's weight under each weighting."""
+
+    size: int
+    shares: dict[str, float]
+    shown: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Burst:
+    """One template. Weights are scaled so that their mean magnitude is 1, as the plain mean's is."""
+
+    id: str
+    subject: str
+    faces: int
+    degree: float
+    group_count: int
+    groups: list[Group]
+    full_bar: float
+
+
+def read_bursts(job: Job, templates: pl.DataFrame, weights: pl.DataFrame) -> list[Burst]:
+    """The burstiest of `templates`, one a person. `weights` is the `aggregate` stage's table of faces."""
+    candidates = templates.filter(pl.col("faces") >= 2).with_columns(large=pl.col("faces") >= _ENOUGH_FACES)
+    chosen = (
+        candidates.sort("large", "burst_degree", descending=True, maintain_order=True)
+        .unique("subject", keep="first", maintain_order=True)
+        .head(job.plan["report"]["burstiest"])
+    )
+    wanted = chosen["template"].to_list()
+    weights = weights.filter(pl.col("template").is_in(wanted)).unique(["template", "face", "row"])
+    members = dict(_read_members(job.inputs["extract"], wanted))
+    bursts = []
+    for row in chosen.iter_rows(named=True):
+        faces = members[row["template"]].join(weights, on=["template", "face", "row"], maintain_order="left")
+        weighed = weigh(faces, job.plan["settings"]["aggregate"])
+        shown = _groups(weighed)
+        largest = max(abs(face[name]) for group in shown for face in group.shown for name in group.shares)
+        group_count = weighed["group"].n_unique()
+        bursts.append(Burst(row["id"], row["subject"], row["faces"], row["burst_degree"], group_count, shown, largest))
+    return bursts
+
+
+def weigh(faces: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+    """From a template's `embedding`, `quality` and stored `weight`: `group`, `gmp`, `qa_gmp` and `own`.
+
+    `gmp` is α = (K + λI)⁻¹1 without the factor q, so that burstiness is seen apart from quality.
+    """
+    features = as_matrix(faces["embedding"])
+    quality = faces["quality"].to_numpy().astype(np.float64)
+    lam = settings["lambda"]
+    return faces.select("face", "quality").with_columns(
+        group=quickshift(features, settings["k"], settings["beta"]),
+        gmp=_relative(gmp_weights(features, np.ones_like(quality), lam)),
+        qa_gmp=_relative(quality * gmp_weights(features, 1 + settings["lambda4"] * quality, lam)),
+        own=_relative(faces["weight"].to_numpy()),
+    )
+
+
+def _relative(weights: NDArray[Any]) -> NDArray[Any]:
+    size = np.abs(weights).mean()
+    return weights / size if size > 0 else np.ones_like(weights)
+
+
+def _groups(faces: pl.DataFrame) -> list[Group]:
+    """The largest groups, each showing faces evenly spaced from its highest QA-GMP weight to its lowest."""
+    parts = sorted(faces.partition_by("group"), key=len, reverse=True)[:GROUPS_SHOWN]
+    # Places go round the groups in turn, so that a burst cannot crowd out the faces it outweighs.
+    turns = sorted((turn, i) for i, part in enumerate(parts) for turn in range(min(part.height, FACES_SHOWN)))
+    places = np.bincount([i for _, i in turns[:FACES_SHOWN]])
+    groups = []
+    for part, count in zip(parts, places, strict=True):
+        rows = np.linspace(0, part.height - 1, count).round().astype(int)
+        shares = {name: float(part[name].abs().sum()) / faces.height for name in ("gmp", "qa_gmp", "own")}
+        groups.append(Group(part.height, shares, part.sort("qa_gmp", descending=True)[rows].to_dicts()))
+    return groups
+
+
+def _read_members(folder: Path, wanted: list[int]) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Each wanted template's rows. Embeddings are read only from the partitions that hold one."""
+    for path in sorted(folder.glob("part-*.parquet")):
+        if read_table(path, ["template"])["template"].is_in(wanted).any():
+            part = read_table(path, ["template", "face", "row", "embedding"])
+            for members in part.filter(pl.col("template").is_in(wanted)).partition_by("template"):
+                yield members["template"][0], members

@@ -1,0 +1,41 @@
+"""The settings and notes behind a result, and what of them may be shared."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from setfr.pooling.names import split_plugin
+from setfr_stages.job import Job
+from setfr_stages.tables import read_json
+
+WITHHELD = "(withheld)"
+
+
+def settings_rows(settings: dict[str, Any], private: bool = False) -> dict[str, dict[str, str]]:
+    """Each section as dotted keys and text. With `private`, paths are withheld."""
+    return {name: dict(_flatten(section, private)) for name, section in settings.items() if section}
+
+
+def shown_value(value: Any, private: bool) -> str:
+    """A setting as it would be typed. Paths are absolute in a plan, so each holds a separator."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return WITHHELD if private and ("/" in text or "\\" in text or split_plugin(text)) else text
+
+
+def method_name(settings: dict[str, Any]) -> str:
+    """The pooling method, or just the function of a plug-in."""
+    method: str = settings["aggregate"]["method"]
+    return method.rpartition(":")[2]
+
+
+def stage_notes(job: Job, stage: str) -> list[str]:
+    """What `index` or `aggregate` had to say."""
+    return list(read_json(job.inputs[stage] / f"{stage}.json").get("notes", []))
+
+
+def _flatten(section: dict[str, Any], private: bool, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in section.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, private, f"{prefix}{key}.")
+        elif value is not None:
+            yield prefix + key, shown_value(value, private)
