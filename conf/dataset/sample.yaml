@@ -1,0 +1,2 @@
+# The ORL faces with simulated bursts, from data_manifests/sample.
+name: sample

@@ -1,0 +1,2 @@
+# YouTube Faces: ROOT/frame_images_DB and splits.txt.
+name: ytf

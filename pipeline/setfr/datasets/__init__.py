@@ -1,0 +1,1 @@
+"""Readers that turn each file layout into the same checked tables."""

@@ -1,0 +1,180 @@
+"""From a reader's listing to the five numbered tables that later stages read."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from setfr.datasets import checks, pairs
+from setfr.datasets.columns import BOX, POINTS
+from setfr.datasets.listing import ROW_COLUMNS, Listing, search_rows
+from setfr.datasets.walk import size_and_time, wrong_root
+from setfr.errors import InputError
+
+_FACE = ["path", "frame", *BOX, *POINTS, "score"]
+_SEARCHES = pl.Schema({"fold": pl.Int16, "gallery": pl.String, "role": pl.String, "template": pl.Int32})
+
+
+@dataclass
+class Index:
+    """A checked dataset. Faces, templates and media are numbered from 0 as they first appear."""
+
+    root: Path | None
+    faces: pl.DataFrame
+    members: pl.DataFrame
+    templates: pl.DataFrame
+    pairs: pl.DataFrame = field(default_factory=pairs.SCHEMA.to_frame)
+    searches: pl.DataFrame = field(default_factory=_SEARCHES.to_frame)
+    all_pairs: bool = False
+    fold_kind: str | None = None
+    source_rows: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+def empty_index() -> Index:
+    """Tables with their columns and no rows."""
+    return _number(pl.DataFrame(schema=ROW_COLUMNS), None)
+
+
+def build_index(listing: Listing, root: Path, images: bool, training: bool) -> Index:
+    """Check and number a listing.
+
+    A `training` dataset gets no protocol, and all its templates are for training unless it marks
+    a train split of its own.
+    """
+    rows = _complete(listing.rows)
+    checks.check_rows(rows)
+    if training and not (rows["split"] == "train").any():
+        rows = rows.with_columns(split=pl.lit("train"))
+    index = _number(rows, root)
+    index.notes = listing.notes
+    if images:
+        _stat_files(index, root)
+        _note_shared_faces(index)
+    if not training:
+        _add_protocol(index, listing, rows)
+    return index
+
+
+def _complete(rows: pl.DataFrame) -> pl.DataFrame:
+    if "row" not in rows:
+        rows = rows.with_row_index("row")
+    return rows.select(
+        "file",
+        *(
+            (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
+            for name, kind in ROW_COLUMNS.items()
+        ),
+    ).with_columns(pl.col("split").fill_null("test"), pl.col("fold").fill_null(0))
+
+
+def _in_order_seen(rows: pl.DataFrame, *keys: str | pl.Expr) -> pl.Series:
+    first = pl.col("position").min().over(*keys)
+    numbered = rows.with_row_index("position")
+    return numbered.select(first.rank("dense").cast(pl.Int32) - 1).to_series()
+
+
+def _number(rows: pl.DataFrame, root: Path | None) -> Index:
+    # A row with no path is a face of its own, and a file with no media id a medium of its own.
+    pathless = pl.when(pl.col("path").is_null()).then("row").alias("pathless")
+    no_media = pl.col("media").is_null()
+    own_medium = (pl.when(no_media).then("path"), pl.when(no_media).then(pathless))
+    given = [name for name in _FACE if rows[name].null_count() < rows.height]
+    rows = rows.with_columns(
+        id="template",
+        template=_in_order_seen(rows, "template"),
+        face=_in_order_seen(rows, pathless, *given),
+        medium=_in_order_seen(rows, "subject", "media", *own_medium),
+    )
+    faces = rows.select("face", *_FACE).filter(pl.col("face").is_first_distinct())
+    unknown = pl.lit(None, pl.Int64)
+    members = rows.select("template", "face", "medium", "row", "quality")
+    templates = rows.select("template", "id", "subject", "split", "fold")
+    return Index(
+        root,
+        faces.with_columns(file_size=unknown, file_mtime=unknown),
+        members.sort("template", maintain_order=True),
+        templates.filter(pl.col("template").is_first_distinct()),
+        source_rows=rows["row"].n_unique(),
+    )
+
+
+def _stat_files(index: Index, root: Path) -> None:
+    paths = index.faces["path"].unique(maintain_order=True)
+    parts = [
+        pl.DataFrame(
+            [size_and_time(f"{root}/{path}") for path in paths.slice(start, 100_000)],
+            schema={"file_size": pl.Int64, "file_mtime": pl.Int64},
+            orient="row",
+        )
+        for start in range(0, len(paths), 100_000)
+    ]
+    files = pl.concat(parts).with_columns(paths)
+    if files["file_size"].null_count() == len(paths):
+        raise wrong_root(root, f"{len(paths):,} images, such as {paths[0]}, of which none exists")
+    index.faces = index.faces.drop("file_size", "file_mtime").join(files, on="path", how="left", maintain_order="left")
+
+
+def _note_shared_faces(index: Index) -> None:
+    people = index.templates["subject"].gather(index.members["template"])
+    owners = index.members.select("face", people).unique(maintain_order=True)
+    shared = owners.filter(pl.col("face").is_duplicated())["face"].unique(maintain_order=True)
+    if len(shared):
+        index.notes.append(
+            f"{len(shared):,} faces are listed under more than one subject, such as "
+            f"{index.faces['path'][shared[0]]}. In a group photo, give each person a box."
+        )
+
+
+def _add_protocol(index: Index, listing: Listing, rows: pl.DataFrame) -> None:
+    source, templates = rows["file"][0], index.templates
+    tested = templates.filter(split="test")
+    if tested.is_empty():
+        raise InputError(
+            f"{source}: every row is in the train split, so there is nothing to evaluate. "
+            "Mark some people as test, or use this data as train.dataset."
+        )
+    searches = _searches_from_roles(rows, index) if listing.searches is None else listing.searches
+    if searches is not None:
+        numbers = pl.col("template").cast(pl.Enum(templates["id"])).to_physical()
+        index.searches = searches.with_columns(numbers).cast(_SEARCHES)
+    index.fold_kind = listing.fold_kind
+    if listing.pairs is not None:
+        index.pairs = pairs.number_pairs(listing.pairs, templates, listing.labels_overrule)
+        if index.pairs.is_empty():
+            raise InputError(f"{index.root}: the pairs file lists no pairs. Fill or remove it.")
+        if index.fold_kind == "accuracy" and index.pairs["fold"].n_unique() == 1:
+            index.fold_kind = None
+            index.pairs = index.pairs.with_columns(fold=pl.lit(0, pl.Int16))
+    elif searches is not None:
+        index.pairs = _probes_against_galleries(index, source)
+    else:
+        checks.check_all_pairs(tested["subject"], source)
+        index.all_pairs = True
+
+
+def _searches_from_roles(rows: pl.DataFrame, index: Index) -> pl.DataFrame | None:
+    gallery, probes = rows.filter(role="gallery"), rows.filter(role="probe")
+    if gallery.is_empty() and probes.is_empty():
+        return None
+    if gallery.is_empty() or probes.is_empty():
+        absent = "gallery" if gallery.is_empty() else "probe"
+        raise InputError(
+            f"{rows['file'][0]}: roles are given, but there is no {absent} template. Give both roles, or neither."
+        )
+    idle = rows.filter(pl.col("role").is_null(), split="test")["template"]
+    if len(idle):
+        index.notes.append(f"{idle.n_unique():,} test templates have no role and are not searched, such as {idle[0]}.")
+    return search_rows({"gallery": gallery}, probes)
+
+
+def _probes_against_galleries(index: Index, source: str) -> pl.DataFrame:
+    parts = []
+    for (fold,), search in index.searches.group_by("fold", maintain_order=True):
+        gallery, probes = (
+            search.filter(role=role)["template"].unique(maintain_order=True) for role in ("gallery", "probe")
+        )
+        cause = f"comparing {len(probes):,} probes with {len(gallery):,} gallery templates"
+        checks.check_pair_count(len(gallery) * len(probes), source, cause)
+        parts.append(pairs.crossed_pairs(gallery, probes, index.templates["subject"], fold))
+    return pl.concat(parts, rechunk=False)

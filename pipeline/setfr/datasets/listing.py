@@ -1,0 +1,60 @@
+"""What a reader returns: the dataset in its own ids, before checking and numbering."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from setfr.datasets.columns import BOX, POINTS
+
+ROW_COLUMNS: dict[str, type[pl.DataType]] = {
+    "template": pl.String,
+    "subject": pl.String,
+    "media": pl.String,
+    "split": pl.String,
+    "role": pl.String,
+    "fold": pl.Int16,
+    "path": pl.String,
+    "frame": pl.Int32,
+    **dict.fromkeys((*BOX, *POINTS, "score", "quality"), pl.Float32),
+    "line": pl.Int64,
+    "row": pl.Int32,
+}
+
+
+@dataclass
+class Listing:
+    """A dataset's faces and protocol.
+
+    `rows` has a row per face of a template: `template`, `subject`, the `file` that messages
+    name, and any others of `ROW_COLUMNS`. Rows are numbered in order unless `row` is given.
+
+    `pairs` yields blocks with template ids `a` and `b`, `file`, `line`, and optionally `same` and
+    `fold`. Given labels must agree with the subjects, unless `labels_overrule` is set.
+
+    `searches` has `fold`, `gallery`, `role` and `template`; without it, the rows' roles serve.
+    """
+
+    rows: pl.DataFrame
+    pairs: Iterable[pl.DataFrame] | None = None
+    searches: pl.DataFrame | None = None
+    fold_kind: Literal["accuracy", "splits"] | None = None
+    labels_overrule: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def search_rows(galleries: dict[str, pl.DataFrame], probes: pl.DataFrame, fold: int = 0) -> pl.DataFrame:
+    """`Listing.searches` for probes that are searched in each gallery in turn."""
+    return pl.concat(
+        rows.select("template")
+        .unique(maintain_order=True)
+        .select(
+            fold=pl.lit(fold, pl.Int16),
+            gallery=pl.lit(name),
+            role=pl.lit(role),
+            template="template",
+        )
+        for name, gallery in galleries.items()
+        for role, rows in (("gallery", gallery), ("probe", probes))
+    )

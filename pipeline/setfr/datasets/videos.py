@@ -1,0 +1,40 @@
+"""Turning a row that names a whole video into a row for each sampled frame."""
+
+from pathlib import Path
+
+import polars as pl
+
+from setfr.faces.kinds import VIDEO_SUFFIXES
+
+
+def is_video() -> pl.Expr:
+    """Whether `path` has a video's extension, in either case."""
+    suffix = pl.col("path").str.extract(r"(\.[^./]+)$").str.to_lowercase()
+    return suffix.is_in(list(VIDEO_SUFFIXES)).fill_null(False)
+
+
+def sample_videos(rows: pl.DataFrame, root: Path, fps: float) -> pl.DataFrame:
+    """Repeat each video row that has no `frame`, once for each frame taken at `fps`.
+
+    A video that cannot be read keeps one row, so that detection counts and lists it.
+    """
+    whole = is_video() & pl.col("frame").is_null()
+    paths = rows.filter(whole)["path"].unique(maintain_order=True)
+    if paths.is_empty():
+        return rows
+    from setfr.faces.images import ImageError
+    from setfr.faces.video import sample_frames
+
+    def frames(path: str) -> list[int]:
+        try:
+            return sample_frames(root / path, fps) or [0]
+        except ImageError:
+            return [0]
+
+    sampled = pl.DataFrame(
+        {"path": paths, "sampled": [frames(path) for path in paths]},
+        schema={"path": pl.String, "sampled": pl.List(pl.Int32)},
+    )
+    rows = rows.join(sampled, on="path", how="left", maintain_order="left")
+    frame = pl.when(whole).then("sampled").otherwise(pl.concat_list("frame"))
+    return rows.with_columns(frame=frame).drop("sampled").explode("frame")
