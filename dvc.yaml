@@ -1,0 +1,93 @@
+# Settings live in conf/. `plan` always runs, and writes for each stage all that decides its result;
+# a stage reruns when its plan changes. `dvc status` therefore always lists `plan`.
+stages:
+  plan:
+    cmd: setfr-pipe stage plan
+    always_changed: true
+    outs: [plan]
+
+  index:
+    foreach: [eval, train]
+    do:
+      cmd: setfr-pipe stage index@${item}
+      deps:
+        - plan/index@${item}.json
+      outs:
+        - data/${item}/index
+
+  detect:
+    foreach: [eval, train]
+    do:
+      cmd: setfr-pipe stage detect@${item}
+      deps:
+        - plan/detect@${item}.json
+        - data/${item}/index
+      outs:
+        - data/${item}/detect
+
+  align:
+    foreach: [eval, train]
+    do:
+      cmd: setfr-pipe stage align@${item}
+      deps:
+        - plan/align@${item}.json
+        - data/${item}/detect
+      outs:
+        - data/${item}/align
+
+  extract:
+    foreach: [eval, train]
+    do:
+      cmd: setfr-pipe stage extract@${item}
+      deps:
+        - plan/extract@${item}.json
+        - data/${item}/align
+      outs:
+        - data/${item}/extract
+
+  train:
+    cmd: setfr-pipe stage train
+    deps: [plan/train.json, data/eval/extract, data/train/extract]
+    outs:
+      - data/train_model
+      - reports/loss.csv
+
+  aggregate:
+    cmd: setfr-pipe stage aggregate
+    deps: [plan/aggregate.json, data/eval/extract, data/train_model]
+    outs: [data/aggregate]
+
+  evaluate:
+    cmd: setfr-pipe stage evaluate
+    deps: [plan/evaluate.json, data/aggregate]
+    outs:
+      - data/evaluate
+      - reports/roc.csv
+      - reports/cmc.csv
+    metrics:
+      - reports/metrics.json:
+          cache: false
+
+  report:
+    cmd: setfr-pipe stage report
+    deps: [plan/report.json, data/evaluate]
+    outs: [data/report, reports/report.html]
+
+params:
+  - conf/params.yaml
+
+plots:
+  - ROC:
+      x: far
+      y: {reports/roc.csv: tar}
+      template: conf/log_x.vega.json
+      x_label: False accept rate
+      y_label: True accept rate
+  - CMC:
+      x: rank
+      y: {reports/cmc.csv: rate}
+      x_label: Rank
+      y_label: Identification rate
+  - Loss:
+      x: step
+      y: {reports/loss.csv: [loss, validation_loss]}

@@ -1,0 +1,151 @@
+"""Read conf/params.yaml, fill it from the presets beside it, and validate it."""
+
+import copy
+import io
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from setfr.errors import InputError, suggestion
+from setfr_stages.files import atomic
+from setfr_stages.settings.aggregate import AggregateSettings
+from setfr_stages.settings.base import Section
+from setfr_stages.settings.dataset import DatasetSettings
+from setfr_stages.settings.detect import DetectSettings
+from setfr_stages.settings.encoder import EncoderSettings
+from setfr_stages.settings.evaluate import EvaluateSettings
+from setfr_stages.settings.execution import ComputeSettings, DaskSettings
+from setfr_stages.settings.report import ReportSettings
+from setfr_stages.settings.train import TrainSettings
+from setfr_stages.template import template_root
+
+PARAMS = Path("conf/params.yaml")
+
+
+class Settings(Section):
+    dataset: DatasetSettings
+    detect: DetectSettings
+    encoder: EncoderSettings
+    train: TrainSettings
+    aggregate: AggregateSettings
+    evaluate: EvaluateSettings
+    report: ReportSettings
+    compute: ComputeSettings
+    dask: DaskSettings
+
+
+def load_settings(workspace: Path) -> Settings:
+    return validate(read_params(workspace), workspace)
+
+
+def read_params(workspace: Path) -> dict[str, Any]:
+    """conf/params.yaml as written, in a form that keeps its comments when it is written back."""
+    return _read_yaml(workspace / PARAMS, "rt")
+
+
+def write_params(params: dict[str, Any], workspace: Path) -> None:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 4096
+    yaml.representer.add_representer(type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null"))
+    yaml.dump(params, text)
+    with atomic(workspace / PARAMS) as partial:
+        partial.write_text(text.getvalue(), encoding="utf-8")
+
+
+def validate(params: dict[str, Any], workspace: Path, base: Path | None = None) -> Settings:
+    """Settings from `params`. Relative paths start at `base`, which is the workspace unless given."""
+    base = base or workspace
+    sections = {name: {} for name in Settings.model_fields} | {
+        name: copy.deepcopy(section) for name, section in params.items() if section is not None
+    }
+    sections["dataset"] = _dataset(sections["dataset"] or "sample", "dataset", workspace)
+    encoder = _named(sections["encoder"] or "default", "encoder")
+    if encoder["name"] == "default":
+        encoder["name"] = "sface" if sections["dataset"]["name"] == "sample" else "auraface"
+    sections["encoder"] = _preset("encoder", encoder["name"], "encoder", workspace) | encoder
+    train, aggregate = sections["train"], sections["aggregate"]
+    if isinstance(train, dict) and train.get("dataset") is not None:
+        train["dataset"] = _dataset(train["dataset"], "train.dataset", workspace)
+    if isinstance(aggregate, dict) and ".py:" in str(aggregate.get("method")):
+        aggregate["method"] = str(base / Path(aggregate["method"]).expanduser())
+    try:
+        return Settings.model_validate(sections, context={"base": str(base)})
+    except ValidationError as error:
+        raise InputError("\n".join(_explain(dict(problem)) for problem in error.errors())) from None
+
+
+def _read_yaml(path: Path, kind: str) -> dict[str, Any]:
+    try:
+        content = YAML(typ=kind).load(path.read_bytes())
+    except YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if content is not None and not isinstance(content, dict):
+        raise InputError(f"{path} must hold `key: value` lines.")
+    return {} if content is None else content
+
+
+def _named(section: Any, key: str) -> dict[str, Any]:
+    """`encoder: X` is short for `encoder: {name: X}`."""
+    if isinstance(section, str):
+        return {"name": section}
+    if not isinstance(section, dict) or not isinstance(section.get("name"), str):
+        raise InputError(f"{key} needs a name. Set it with {key}=NAME.")
+    return dict(section)
+
+
+def _preset(kind: str, name: str, key: str, workspace: Path) -> dict[str, Any]:
+    """The workspace's conf/<kind>/<name>.yaml, or ours if the workspace is older than that preset."""
+    files = {file.stem: file for root in (template_root(), workspace) for file in root.glob(f"conf/{kind}/*.yaml")}
+    if name not in files:
+        raise InputError(f"{key}: there is no {kind} called {name!r}. {suggestion(name, sorted(files))}")
+    return _read_yaml(files[name], "safe")
+
+
+def _dataset(section: Any, key: str, workspace: Path) -> dict[str, Any]:
+    named = _named(section, key)
+    if named["name"] == "sample":
+        own = workspace / "data_manifests" / "sample"
+        if named.get("root"):
+            raise InputError(f"{key}.root is set, but the dataset is the sample. Add {key}=folder or another layout.")
+        named["root"] = str(own if own.is_dir() else template_root() / "data_manifests" / "sample")
+    return _preset("dataset", named["name"], key, workspace) | named
+
+
+def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> list[str]:
+    """Every dotted key, sections included."""
+    names = []
+    for name, field in model.model_fields.items():
+        key = prefix + (field.alias or name)
+        names.append(key)
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                names += setting_names(kind, f"{key}.")
+    return names
+
+
+def unknown_key(key: str) -> str:
+    """The message for a key that does not exist."""
+    names = setting_names()
+    section, _, leaf = key.rpartition(".")
+    elsewhere = [name for name in names if name.endswith(f".{leaf}")]
+    beside = [name for name in names if name.rpartition(".")[0] == section]
+    if elsewhere and not (section and beside):
+        return f"{key} is not a setting. {suggestion(key, elsewhere)}"
+    return f"{key} is not a setting. {suggestion(key, beside or names)}"
+
+
+def _explain(problem: dict[str, Any]) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return unknown_key(key)
+    if problem["type"] == "missing":
+        return f"{key} is not set. Add {key}=VALUE."
+    if problem["type"] == "literal_error":
+        valid = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return f"{key} cannot be {problem['input']!r}. {suggestion(str(problem['input']), valid)}"
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+        return message if message.startswith(key) else f"{key}: {message}"
+    return f"{key} cannot be {problem['input']!r}. {problem['msg']}."

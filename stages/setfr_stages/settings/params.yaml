@@ -1,0 +1,26 @@
+# Edit this file and run `dvc repro`, or type `setfr-pipe run key=value`, which edits it for you.
+# Relative paths start at the workspace. Keys left out take their defaults.
+
+dataset:
+  name: sample  # sample, folder, manifest, lfw, ytf, ijba, ijbb, ijbc; all but the sample need `root`
+
+encoder:
+  name: default  # sface for the sample, else auraface; or a name from conf/encoder/
+
+aggregate:
+  method: qa_gmp
+  lambda: 1.0
+  quality: norm
+
+train:
+  sampling: uniform  # matters only when the method or the quality is learned
+
+evaluate:
+  far_rule: at_most  # `nearest` is insightface's rule
+
+# These two sections change how work is run, never its result, and rerun nothing.
+compute:
+  device: auto  # auto, cpu or cuda
+
+dask:
+  scheduler: null  # the address of a cluster, or null for this machine
