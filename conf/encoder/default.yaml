@@ -1,0 +1,2 @@
+# sface for the sample, auraface for any other dataset.
+name: default

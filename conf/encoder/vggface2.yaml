@@ -1,0 +1,7 @@
+# VGGFace2's SENet-50: export it at size 224 (docs/encoders.md) and set encoder.path.
+name: vggface2
+crop: grown_box
+size: 224
+channel_order: rgb
+mean: [131.0912, 103.8827, 91.4953]
+std: 1

@@ -1,0 +1,1 @@
+"""Face encoders: model files, the runtimes that execute them, and embeddings made elsewhere."""

@@ -1,0 +1,132 @@
+"""An ONNX encoder on ONNX Runtime, which is never allowed to change provider by itself."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from setfr.encoders.runner import Crops, DeviceError, Embeddings
+from setfr.encoders.spec import ModelSpec
+from setfr.errors import InputError
+
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+NVIDIA = (CUDA, "TensorrtExecutionProvider")
+_INPUT_TYPES = {
+    "tensor(float)": np.float32,
+    "tensor(float16)": np.float16,
+    "tensor(double)": np.float64,
+    "tensor(uint8)": np.uint8,
+}
+_ERRORS_ONLY = 3
+
+
+class OnnxRunner:
+    """A session on exactly the `providers` given. Several threads may run it at once.
+
+    It computes on one thread: a thread per shard is faster than all threads on one batch.
+    """
+
+    compiled = False
+
+    def __init__(
+        self,
+        spec: ModelSpec,
+        providers: Sequence[str] = (CPU,),
+        options: Mapping[str, Mapping[str, Any]] | None = None,
+        gpu: int = 0,
+    ) -> None:
+        self.spec = spec
+        self.provider = providers[0]
+        self.session = _open_session(spec.path, providers, options or {}, gpu)
+        inputs = self.session.get_inputs()
+        shape = inputs[0].shape if len(inputs) == 1 else []
+        if len(shape) != 4 or inputs[0].type not in _INPUT_TYPES:
+            found = ", ".join(f"{item.name} {item.type} {item.shape}" for item in inputs)
+            raise InputError(f"{spec.path} takes {found}. An encoder takes one batch of images.")
+        self.input_name = inputs[0].name
+        self.input_type = _INPUT_TYPES[inputs[0].type]
+        sizes = [size if isinstance(size, int) and size > 0 else None for size in shape]
+        self.fixed_batch: int | None = sizes[0]
+        self.channels_first = not (sizes[3] == 3 and sizes[1] != 3)
+        self._check_input(sizes[1:] if self.channels_first else [sizes[3], *sizes[1:3]])
+        outputs = [item.name for item in self.session.get_outputs()]
+        self.output_name: str = spec.output or outputs[0]
+        if self.output_name not in outputs:
+            raise InputError(
+                f"encoder.output: {spec.path} has no output {spec.output!r}. Choose from {', '.join(outputs)}."
+            )
+
+    def _check_input(self, sizes: list[int | None]) -> None:
+        spec = self.spec
+        channels, height, width = sizes
+        if channels not in (3, None) or (height and width and height != width):
+            raise InputError(
+                f"{spec.path} takes {channels} channels of {height} x {width} pixels. "
+                "Crops are square and have three channels: export the model for those."
+            )
+        if (side := height or width) not in (spec.size, None):
+            raise InputError(
+                f"{spec.path} takes {side} x {side} pixels, but encoder.size is {spec.size}. Set encoder.size={side}."
+            )
+        if self.input_type is np.uint8 and (any(spec.mean) or set(spec.std) != {1}):
+            raise InputError(f"{spec.path} takes raw bytes. Set encoder.mean=0 encoder.std=1.")
+
+    def prepare(self, crops: Crops) -> NDArray[Any]:
+        """RGB crops (n, size, size, 3) in the model's order, scale, layout and type."""
+        planes = crops.transpose(0, 3, 1, 2)
+        if self.spec.channel_order == "bgr":
+            planes = planes[:, ::-1]
+        batch = planes.astype(np.float32, order="C")
+        batch -= np.array(self.spec.mean, np.float32)[:, None, None]
+        batch /= np.array(self.spec.std, np.float32)[:, None, None]
+        laid_out = batch if self.channels_first else batch.transpose(0, 2, 3, 1)
+        return np.ascontiguousarray(laid_out, dtype=self.input_type)
+
+    def run(self, batch: NDArray[Any]) -> Embeddings:
+        """Embeddings (n, d) of a prepared batch."""
+        (result,) = self.session.run([self.output_name], {self.input_name: batch})
+        rows = result[None] if result.ndim == 1 and len(batch) == 1 else result
+        if rows.ndim < 2 or len(rows) != len(batch) or sum(n > 1 for n in rows.shape[1:]) != 1:
+            raise InputError(
+                f"{self.spec.path}: output {self.output_name!r} has shape {result.shape} for "
+                f"{len(batch)} faces, not a vector for each. Name the embedding with "
+                "encoder.output, or use a recognition model."
+            )
+        return np.asarray(rows, np.float32).reshape(len(batch), -1)
+
+
+def _open_session(
+    path: str, providers: Sequence[str], options: Mapping[str, Mapping[str, Any]], gpu: int
+) -> onnxruntime.InferenceSession:
+    available = onnxruntime.get_available_providers()
+    if absent := [name for name in providers if name not in available]:
+        raise DeviceError(
+            f"This build of ONNX Runtime has no {absent[0]}, only {', '.join(available)}. "
+            "`setfr-pipe doctor` prints the fix."
+        )
+    if any(name in NVIDIA for name in providers):
+        onnxruntime.preload_dlls()
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    settings.log_severity_level = _ERRORS_ONLY
+    chosen = [(name, {**({"device_id": gpu} if name in NVIDIA else {}), **options.get(name, {})}) for name in providers]
+    try:
+        session = onnxruntime.InferenceSession(path, settings, chosen, enable_fallback=False)
+    except Exception as error:  # The runtime's errors derive from Exception itself.
+        if list(providers) != [CPU]:
+            raise DeviceError(
+                f"{providers[0]} cannot load {path}: {error}. `setfr-pipe doctor` prints the fix."
+            ) from error
+        raise InputError(
+            f"ONNX Runtime cannot load {path}: {error}. Download a current copy of the model, or export it again."
+        ) from error
+    if dropped := [name for name in providers if name not in session.get_providers()]:
+        raise DeviceError(
+            f"{dropped[0]} did not start, which usually means that its libraries are missing. "
+            "`setfr-pipe doctor` prints the fix."
+        )
+    session.disable_fallback()
+    return session

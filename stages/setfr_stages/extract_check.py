@@ -1,0 +1,103 @@
+"""The faces on which an encoder's scaling and channel order are tried before a long run."""
+
+import csv
+import os
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from setfr.encoders import conventions
+from setfr.encoders.encoder import Encoder
+from setfr.encoders.onnx_runtime import OnnxRunner
+from setfr.encoders.runner import Crops
+from setfr.encoders.spec import ModelSpec, Placement
+from setfr.faces import align
+from setfr.faces.crops import read_crops
+from setfr_stages.extract_worker import MATRIX
+from setfr_stages.job import Job
+from setfr_stages.tables import read_table
+from setfr_stages.template import template_root
+
+SAMPLE_PEOPLE = 8
+OWN_PEOPLE = 16
+FACES_EACH = 3
+# The sample's portraits are framed alike, so one box serves and no detector has to be loaded.
+_SAMPLE_BOX = np.array([[24.0, 30.0, 100.0, 128.0]])
+_LEAST_COLOUR = 3  # Mean difference between red and blue, of 255.
+
+Labelled = tuple[Crops, NDArray[Any]]
+
+
+def check_before_run(job: Job, root: str, faces: pl.DataFrame) -> list[str]:
+    """Warnings about the scaling, from the sample's grey faces, and the channel order, from the dataset's own."""
+    encoder, threads = job.plan["encoder"], job.execution.workers
+    runner = plain_runner(encoder)
+    verdicts = [check_scaling(runner, encoder["crop"]["kind"], threads)]
+    if own := _own_faces(job, root, faces, runner.spec.size):
+        verdicts.append(conventions.judge(runner, conventions.other_order(runner.spec), *own, threads))
+    return [verdict.warning for verdict in verdicts if verdict.warning]
+
+
+def plain_runner(encoder: dict[str, Any]) -> OnnxRunner:
+    """The model in fp32 on this machine's CPU, tried once, wherever the run itself happens."""
+    spec = ModelSpec.from_plan({**encoder, "runtime": "onnxruntime", "precision": "fp32"})
+    runner = Encoder(spec, Placement("cpu")).runner
+    assert isinstance(runner, OnnxRunner)
+    return runner
+
+
+def check_scaling(runner: OnnxRunner, crop: str, threads: int) -> conventions.Verdict:
+    others = conventions.other_scalings(runner.spec)
+    return conventions.judge(runner, others, *sample_faces(crop, runner.spec.size), threads)
+
+
+def sample_faces(crop: str, size: int) -> Labelled:
+    """Crops of a few clean photos of a few of the sample's people, and who each shows."""
+    folder = template_root() / "data_manifests" / "sample"
+    photos = defaultdict(list)
+    with (folder / "manifest.csv").open(encoding="utf-8", newline="") as manifest:
+        for row in csv.DictReader(manifest):
+            if "photo" in row["media"]:
+                photos[row["subject"]].append(folder / row["path"])
+    chosen = [(person, path) for person in list(photos)[:SAMPLE_PEOPLE] for path in photos[person][:FACES_EACH]]
+    if crop == "grown_box":
+        matrix = align.grown_box_transforms(_SAMPLE_BOX, size)
+    else:
+        matrix = align.five_point_transforms(align.points_from_boxes(_SAMPLE_BOX), size)
+    crops = read_crops([path for _, path in chosen], [None] * len(chosen), matrix.repeat(len(chosen), axis=0), size)
+    for each in crops:
+        if isinstance(each, Exception):
+            raise each
+    return np.array(crops), np.array([person for person, _ in chosen])
+
+
+def _own_faces(job: Job, root: str, faces: pl.DataFrame, size: int) -> Labelled | None:
+    """Colour crops of people who appear in several media, one from each; None if there are too few."""
+    subjects = read_table(job.inputs["index"] / "templates.parquet", ["template", "subject"])
+    members = (
+        read_table(job.inputs["index"] / "members.parquet", ["template", "face", "medium"])
+        .join(faces.select("face"), on="face", how="semi", maintain_order="left")
+        .unique("medium", keep="first", maintain_order=True)
+        .unique("face", keep="first", maintain_order=True)
+        .join(subjects, on="template", maintain_order="left")
+        .filter(pl.len().over("subject") > 1)
+        .group_by("subject", maintain_order=True)
+        .head(FACES_EACH)
+    )
+    people = members["subject"].unique(maintain_order=True)
+    people = people.gather_every(max(1, len(people) // OWN_PEOPLE)).head(OWN_PEOPLE)
+    chosen = members.filter(pl.col("subject").is_in(people.implode())).join(faces, on="face", maintain_order="left")
+    paths = [os.path.join(root, path) for path in chosen["path"]]
+    crops = read_crops(paths, chosen["frame"].to_list(), chosen.select(MATRIX).to_numpy(), size)
+    coloured = [
+        row
+        for row, crop in enumerate(crops)
+        if isinstance(crop, np.ndarray) and np.abs(crop[..., 0].astype(int) - crop[..., 2]).mean() >= _LEAST_COLOUR
+    ]
+    labels = chosen["subject"].to_numpy()[coloured]
+    if (np.unique(labels, return_counts=True)[1] > 1).sum() < conventions.MIN_PEOPLE:
+        return None
+    return np.array([crops[row] for row in coloured]), labels

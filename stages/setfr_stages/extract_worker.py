@@ -1,0 +1,148 @@
+"""The part of `extract` that runs in a Dask thread or worker. A process loads the model once."""
+
+import hashlib
+import multiprocessing
+import os
+import queue
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from setfr.encoders import devices
+from setfr.encoders.spec import ModelSpec, Placement
+from setfr.errors import InputError
+from setfr_stages.job import Execution
+from setfr_stages.progress import warn
+from setfr_stages.store import ShardStore
+from setfr_stages.tables import vectors_column
+
+if TYPE_CHECKING:
+    from setfr.encoders.decoders import Decoders
+    from setfr.encoders.encoder import Encoder
+
+MATRIX = [f"m{number}" for number in range(6)]
+MAX_DECODERS = 14  # For each GPU.
+
+Failures = dict[int, tuple[str, str]]
+"""The status and message of each key that could not be embedded."""
+
+
+class Ready(NamedTuple):
+    provider: str
+    on_gpu: bool
+    notes: list[str]
+
+
+class _Encoders:
+    """One encoder that all threads share on the CPU, or one for each GPU, lent to a thread at a time."""
+
+    def __init__(self, encoder: dict[str, Any], execution: Execution) -> None:
+        from setfr.encoders.decoders import Decoders
+        from setfr.encoders.encoder import Encoder
+
+        self.settings = (encoder, execution)
+        spec, where = ModelSpec.from_plan(encoder), placement(execution)
+        self.all = [Encoder(spec, where)]
+        self.on_gpu = self.all[0].on_gpu
+        self._decoders: list[Decoders] = []
+        self._idle: queue.SimpleQueue[tuple[Encoder, Decoders | None]] = queue.SimpleQueue()
+        self._told: list[str] = []
+        if self.on_gpu:
+            self.all += [Encoder(spec, where, gpu) for gpu in range(1, devices.gpu_count())]
+        _check_unchanged({encoder["path"]: encoder["sha256"], **encoder["weight_files"]})
+        if not self.on_gpu:
+            return
+        if multiprocessing.current_process().daemon:
+            self.all[0].notes.append(
+                "This Dask worker may not start processes, so one thread decodes for its GPU. "
+                "Start workers with DASK_DISTRIBUTED__WORKER__DAEMON=False."
+            )
+        else:
+            processes = min(MAX_DECODERS, max(1, devices.core_count() // len(self.all) - 2))
+            self._decoders = [Decoders(processes, spec.size) for _ in self.all]
+            for decoders in self._decoders:
+                weakref.finalize(self, decoders.close)
+        for number, each in enumerate(self.all):
+            self._idle.put((each, self._decoders[number] if self._decoders else None))
+
+    @contextmanager
+    def lend(self) -> Iterator[tuple["Encoder", "Decoders | None"]]:
+        if not self.on_gpu:
+            yield self.all[0], None
+            return
+        lent = self._idle.get()
+        try:
+            yield lent
+        finally:
+            self._idle.put(lent)
+
+    def notes(self) -> list[str]:
+        """All that the user must be told. What is new is also shown in this process at once."""
+        with _lock:
+            for note in (note for each in self.all for note in each.notes if note not in self._told):
+                self._told.append(note)
+                warn(note)
+            return list(self._told)
+
+
+_lock = threading.Lock()
+_loaded: _Encoders | None = None
+
+
+def placement(execution: Execution) -> Placement:
+    return Placement(execution.device, execution.batch_size, tuple(execution.providers), execution.provider_options)
+
+
+def load(encoder: dict[str, Any], execution: Execution) -> Ready:
+    """Load the model in this process, and say where it runs."""
+    encoders = _encoders(encoder, execution)
+    return Ready(encoders.all[0].runner.provider, encoders.on_gpu, encoders.notes())
+
+
+def unload() -> None:
+    """Give back this process's memory, GPUs and decoders."""
+    global _loaded
+    with _lock:
+        _loaded = None
+
+
+def embed_shard(
+    encoder: dict[str, Any], execution: Execution, store: ShardStore, root: str, faces: pl.DataFrame
+) -> tuple[Failures, list[str]]:
+    """Append the embeddings of `faces` (key, path, frame, matrix) to `store`. Returns failures and notes."""
+    from setfr.encoders.stream import embed_files
+
+    encoders = _encoders(encoder, execution)
+    paths = [os.path.join(root, path) for path in faces["path"]]
+    matrices = faces.select(MATRIX).to_numpy(order="c").reshape(-1, 2, 3)
+    with encoders.lend() as (model, decoders):
+        embeddings, failures = embed_files(model, paths, faces["frame"].to_list(), matrices, decoders)
+    keys = faces["key"].to_numpy()
+    kept = np.setdiff1d(np.arange(len(keys)), list(failures))
+    if len(kept):
+        provider = pa.repeat(model.runner.provider, len(kept))
+        store.append(pa.table({"key": keys[kept], "provider": provider, "embedding": vectors_column(embeddings[kept])}))
+    return {int(keys[row]): failure for row, failure in failures.items()}, encoders.notes()
+
+
+def _encoders(encoder: dict[str, Any], execution: Execution) -> _Encoders:
+    global _loaded
+    with _lock:
+        if _loaded is None or _loaded.settings != (encoder, execution):
+            _loaded = None  # Frees the last model first. Shards that still run keep theirs.
+            _loaded = _Encoders(encoder, execution)
+        return _loaded
+
+
+def _check_unchanged(hashes: dict[str, str]) -> None:
+    """Or another model's embeddings would be stored for good under this one's hash."""
+    for path, expected in hashes.items():
+        with open(path, "rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != expected:
+                raise InputError(f"{path} changed after this run was planned. Run the command again.")
