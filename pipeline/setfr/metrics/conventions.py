@@ -1,0 +1,39 @@
+"""Array types, and what verification and identification agree on."""
+
+from fractions import Fraction
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Rule = Literal["at_most", "nearest"]
+
+
+def errors_allowed(trials: Any, rate: float) -> Any:
+    """⌊trials·rate⌋ for a count or an array of counts, exactly: in floats, 100 × 0.29 falls short of 29."""
+    exact = Fraction(rate).limit_denominator(10**9)
+    return trials * exact.numerator // exact.denominator
+
+
+def is_supported(trials: int, rate: float) -> bool:
+    """Whether so many trials without one error would show, at 95%, that the true rate is below `rate`."""
+    return bool(errors_allowed(trials, rate) >= 3)
+
+
+def count_from(ascending: Floats, thresholds: Any) -> Any:
+    """How many scores are at least each threshold."""
+    # A threshold of a wider type would make NumPy convert all the scores.
+    return len(ascending) - np.searchsorted(ascending, np.asarray(thresholds, ascending.dtype), "left")
+
+
+def count_above(ascending: Floats, thresholds: Any) -> Any:
+    """How many scores are strictly above each threshold."""
+    return len(ascending) - np.searchsorted(ascending, np.asarray(thresholds, ascending.dtype), "right")
+
+
+def barrier(ascending: Floats, allowed: int) -> float:
+    """The score to beat so that at most `allowed` of these pass: the (allowed + 1)-th highest."""
+    return float(ascending[-1 - allowed]) if allowed < len(ascending) else -np.inf

@@ -1,0 +1,44 @@
+"""What the numbers rest on: the faces and templates that made it, and what could not be computed."""
+
+from typing import Any
+
+import polars as pl
+
+from setfr.metrics.conventions import Bools
+from setfr_stages.evaluate.protocol import Protocol
+from setfr_stages.job import Job
+from setfr_stages.tables import read_table
+
+
+def coverage(job: Job, protocol: Protocol, failed: Bools) -> dict[str, Any]:
+    """A face lost in `extract` has that stage's status in place of the detector's."""
+    lost = read_table(job.inputs["extract"] / "failures.parquet", ["face", "status"]).unique("face")
+    faces = read_table(job.inputs["detect"] / "faces.parquet", ["face", "status", "usable"])
+    if len(lost):
+        lost = lost.with_columns(pl.col("status").cast(pl.String), usable=False)
+        faces = faces.with_columns(pl.col("status").cast(pl.String)).update(lost, on="face")
+    return {
+        "faces": len(faces),
+        "usable_faces": int(faces["usable"].sum()),
+        "face_status": dict(sorted(faces["status"].value_counts().iter_rows())),
+        "templates": int(protocol.used.sum()),
+        "failed_templates": int((failed & protocol.used).sum()),
+        "subjects": protocol.subjects,
+    }
+
+
+def notes(metrics: dict[str, Any], protocol: Protocol, splits_without_rates: int) -> list[str]:
+    """Why an expected number is missing."""
+    found = []
+    verification, identification = metrics.get("verification"), metrics.get("identification")
+    if verification and not verification["genuine_pairs"]:
+        found.append("No pair is of one person, so there is no TAR. Give some people a second test template.")
+    elif verification and not verification["impostor_pairs"]:
+        found.append("No pair is of two people, so there is no FAR. Test at least two people against each other.")
+    elif splits_without_rates:
+        found.append(f"Splits that lack genuine or impostor pairs are left out of the mean: {splits_without_rates}.")
+    if identification and not identification["mated_probes"]:
+        found.append("No probe's subject is in a gallery, so there are no ranks. Check that subject names agree.")
+    if protocol.fold_kind == "accuracy" and "folds" not in metrics:
+        found.append("All pairs are in one fold, so there is no fold accuracy: its threshold comes from other folds.")
+    return found

@@ -1,0 +1,78 @@
+"""A section of metrics.json while it is being built, and the averaging of sections."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from setfr.metrics.conventions import Floats
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A metric's value, and its value in each bootstrap replicate."""
+
+    value: float
+    replicates: Floats
+
+
+@dataclass
+class Section:
+    """`values` is what is written. `rates` holds those that get an interval, by dotted key within the section."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    rates: dict[str, Rate] = field(default_factory=dict)
+
+    def set_rates(self, name: str, values: dict[str, float], replicates: Iterable[Floats]) -> None:
+        self.values[name] = values
+        for (key, value), row in zip(values.items(), replicates, strict=True):
+            self.rates[f"{name}.{key}"] = Rate(value, row)
+
+    def nest(self, name: str, inner: "Section") -> None:
+        """Put `inner` under `name`, unless it is empty."""
+        if inner.values:
+            self.values[name] = inner.values
+            self.rates.update({f"{name}.{key}": rate for key, rate in inner.rates.items()})
+
+
+def finite(value: float) -> float | None:
+    """JSON has no infinity."""
+    return float(value) if np.isfinite(value) else None
+
+
+def average(sections: Sequence[Section], counts: Sequence[str], means: Sequence[str]) -> Section:
+    """Sum the keys `counts`, and average the keys `means` and all rates over the sections that have a value."""
+    values: dict[str, Any] = {key: sum(section.values[key] for section in sections) for key in counts}
+    values |= {key: _reduce([section.values[key] for section in sections], np.mean) for key in means}
+    values["unsupported"] = sorted({key for section in sections for key in section.values["unsupported"]}, key=float)
+    rates = {}
+    for key in dict.fromkeys(key for section in sections for key in section.rates):
+        found = [section.rates[key] for section in sections if key in section.rates]
+        replicates = np.ma.masked_invalid([rate.replicates for rate in found]).mean(axis=0)
+        rates[key] = Rate(float(np.mean([rate.value for rate in found])), np.ma.filled(replicates, np.nan))
+    return Section(values, rates)
+
+
+def over_splits(splits: Sequence[Section], counts: Sequence[str], means: Sequence[str]) -> Section:
+    """Their `average`, with the sample standard deviation if there are several."""
+    section = average(splits, counts, means)
+    if len(splits) > 1:
+        section.values["splits"] = len(splits)
+        section.values["deviation"] = {
+            key: _reduce([split.values[key] for split in splits], _deviation) for key in means
+        }
+    return section
+
+
+def _deviation(values: list[float]) -> float:
+    return float(np.std(values, ddof=1)) if len(values) > 1 else np.nan
+
+
+def _reduce(values: list[Any], function: Any) -> Any:
+    """Apply `function` to numbers, or key by key to tables of them, skipping what is missing."""
+    if isinstance(values[0], dict):
+        keys = dict.fromkeys(key for table in values for key in table)
+        return {key: _reduce([table.get(key) for table in values], function) for key in keys}
+    present = [value for value in values if value is not None]
+    return finite(function(present)) if present else None
