@@ -1,0 +1,117 @@
+"""Run a method on many templates of any sizes, a stack of equal-sized ones at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from setfr.burst.arrays import Floats, Ints, checked_lengths, row_lengths, unit
+from setfr.pooling.signature import Method, Options, Sets
+
+STACK_ROWS = 512  # faces in a stack: enough to hide Python's overhead, few enough to stay in cache
+CANCELLED = 1e-10  # a sum this much shorter than its terms is rounding, not a direction
+
+
+@dataclass(frozen=True)
+class Templates:
+    """The faces of several templates end to end. All but `sizes` have one entry per face."""
+
+    sizes: Ints
+    embeddings: Floats  # unnormalised
+    quality: Floats
+    score: Floats
+    media: Ints
+
+    def stacks(self) -> Iterator[tuple[Ints, Ints]]:
+        """Equal-sized templates: their numbers `(b,)` and their faces' rows `(b, n)`."""
+        starts = np.cumsum(self.sizes) - self.sizes
+        for size in np.unique(self.sizes).tolist():
+            numbers = np.flatnonzero(self.sizes == size)
+            step = max(1, STACK_ROWS // size)
+            for first in range(0, len(numbers), step):
+                chosen = numbers[first : first + step]
+                yield chosen, starts[chosen, None] + np.arange(size)
+
+    def sets(self, rows: Ints) -> Sets:
+        """The faces at `rows`, as a method takes them."""
+        faces = self.embeddings[rows].astype(np.float64, copy=False)
+        lengths = checked_lengths(faces, "embeddings")
+        faces /= lengths[..., None]
+        return Sets(faces, lengths, self.quality[rows], self.score[rows], self.media[rows])
+
+
+@dataclass(frozen=True)
+class Result:
+    """Pooled templates. `vectors` has a row per template, the others an entry per face."""
+
+    vectors: Floats  # unit rows; zeros where the faces cancel
+    weights: Floats  # absolute values sum to 1 within a template
+    quality: Floats
+    groups: Ints | None  # None from a method that forms none
+
+
+def pool_templates(templates: Templates, method: Method, options: Options) -> Result:
+    """Pool every template. A scorer in `options` projects the faces and supplies their quality."""
+    vectors = np.empty((len(templates.sizes), 0), np.float32)
+    weights, quality = np.empty((2, len(templates.embeddings)))
+    groups, grouped = np.zeros(len(weights), np.int32), False
+    for numbers, rows in templates.stacks():
+        sets = templates.sets(rows)
+        if options.scorer is not None:
+            faces = unit(np.asarray(options.scorer.project(sets.faces), np.float64))
+            sets = replace(sets, faces=faces, quality=np.asarray(options.scorer.quality(faces), np.float64))
+        pooled = method(sets, options)
+        if not vectors.size:
+            vectors = np.empty((len(vectors), pooled.vector.shape[-1]), np.float32)
+        mass = np.abs(pooled.weights).sum(axis=-1, keepdims=True)
+        vectors[numbers] = unit(pooled.vector) * (row_lengths(pooled.vector)[:, None] > CANCELLED * mass)
+        weights[rows] = pooled.weights / np.where(mass > 0, mass, 1)
+        quality[rows] = sets.quality
+        if pooled.groups is not None:
+            groups[rows], grouped = pooled.groups, True
+    return Result(vectors, weights, quality, groups if grouped else None)
+
+
+def pool_media(templates: Templates, method: Method, options: Options) -> Result:
+    """As `pool_templates`, with each medium standing in as one face.
+
+    That face is the normalised mean of the medium's unit rows, with their mean length, quality and
+    detector score. Its weight is shared among the medium's faces.
+    """
+    template = np.repeat(np.arange(len(templates.sizes)), templates.sizes)
+    keys, medium, counts = np.unique(
+        np.stack([template, templates.media], axis=1), axis=0, return_inverse=True, return_counts=True
+    )
+    medium = medium.ravel()
+    faces = templates.embeddings.astype(np.float64)
+    lengths = checked_lengths(faces, "embeddings")
+    faces /= lengths[:, None]
+    sums = np.zeros((len(keys), faces.shape[1]))
+    np.add.at(sums, medium, faces)
+    sum_lengths = row_lengths(sums)
+    kept = sum_lengths > CANCELLED * counts  # a medium whose faces cancel has no direction
+    sizes = np.bincount(keys[kept, 0], minlength=len(templates.sizes))
+
+    def averaged(values: Floats) -> Floats:
+        return (np.bincount(medium, values) / counts)[kept]
+
+    def spread(values: Floats | Ints) -> Floats:
+        per_medium = np.zeros(len(keys))
+        per_medium[kept] = values
+        return per_medium[medium]
+
+    means = unit(sums[kept]) * averaged(lengths)[:, None]
+    reduced = Templates(sizes[sizes > 0], means, averaged(templates.quality), averaged(templates.score), keys[kept, 1])
+    result = pool_templates(reduced, method, options)
+
+    vectors = np.zeros((len(sizes), result.vectors.shape[1] or faces.shape[1]), np.float32)
+    if kept.any():
+        vectors[sizes > 0] = result.vectors
+    weights = spread(result.weights / sum_lengths[kept])
+    mass = np.bincount(template, np.abs(weights))
+    return Result(
+        vectors,
+        weights / np.where(mass > 0, mass, 1)[template],
+        templates.quality if options.scorer is None else spread(result.quality),
+        None if result.groups is None else spread(result.groups).astype(np.int32),
+    )

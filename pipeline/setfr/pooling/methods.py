@@ -1,0 +1,142 @@
+"""The pooling methods. Equation numbers are those of "The Burstiness of Faces in Set".
+
+To add one, write it here under `@method("name")` and give it a line in `names.METHODS`.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from setfr import burst
+from setfr.burst.arrays import Floats, Ints, row_lengths, unit, weighted_sum
+from setfr.errors import InputError
+from setfr.pooling.auto import auto_weights
+from setfr.pooling.signature import Method, Options, Pooled, Sets
+
+FUNCTIONS: dict[str, Method] = {}
+
+ROUNDING = 1e-12  # a cosine this close to 1 is 1
+
+
+def method(*names: str) -> Callable[[Method], Method]:
+    """Make a function the method of these names."""
+
+    def register(function: Method) -> Method:
+        FUNCTIONS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def weighted(sets: Sets, weights: Floats, groups: Ints | None = None) -> Pooled:
+    """Σ wᵢxᵢ. A template whose weights are all zero gets its plain mean."""
+    weights = np.where(weights.any(axis=-1, keepdims=True), weights, 1.0)
+    return Pooled(weighted_sum(weights, sets.faces), weights, groups)
+
+
+def _label_counts(labels: Ints) -> Ints:
+    """For each entry of `(..., n)` labels, how many in its template share its label."""
+    rows = labels.reshape(-1, labels.shape[-1])
+    dense = np.unique(rows, return_inverse=True)[1].reshape(rows.shape)
+    keys = dense + rows.size * np.arange(len(rows))[:, None]
+    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[inverse].reshape(labels.shape)
+
+
+@method("mean")
+def mean(sets: Sets, options: Options) -> Pooled:
+    """Every face counts the same."""
+    return weighted(sets, np.ones_like(sets.lengths))
+
+
+@method("max")
+def maximum(sets: Sets, options: Options) -> Pooled:
+    """The element-wise maximum. A face's weight is the number of elements it supplies."""
+    vector = sets.faces.max(axis=-2)
+    supplies = sets.faces == vector[..., None, :]
+    return Pooled(vector, (supplies / supplies.sum(axis=-2, keepdims=True)).sum(axis=-1))
+
+
+@method("media")
+def media(sets: Sets, options: Options) -> Pooled:
+    """The mean within each medium, then their sum."""
+    return weighted(sets, 1 / _label_counts(sets.media))
+
+
+@method("insightface")
+def insightface(sets: Sets, options: Options) -> Pooled:
+    """As `media`, on unnormalised embeddings times the detector score."""
+    return weighted(sets, sets.lengths * sets.score / _label_counts(sets.media))
+
+
+@method("quality")
+def quality(sets: Sets, options: Options) -> Pooled:
+    """Weights q (eq. 1)."""
+    return weighted(sets, sets.quality)
+
+
+@method("power_norm")
+def power_norm(sets: Sets, options: Options) -> Pooled:
+    """sign(F)·√|F| of the q-weighted sum F."""
+    total, weights, _ = weighted(sets, sets.quality)
+    # The root would blow rounding up into a direction; the factor keeps the scale of the weights.
+    scale = weights.sum(axis=-1, keepdims=True)
+    total = np.where(np.abs(total) > ROUNDING * scale, total, 0)
+    return Pooled(np.sign(total) * np.sqrt(np.abs(total) * scale), weights)
+
+
+@method("democratic")
+def democratic(sets: Sets, options: Options) -> Pooled:
+    """q times Sinkhorn weights on max(K, 0)."""
+    return weighted(sets, sets.quality * burst.democratic_weights(sets.faces))
+
+
+@method("quickshift")
+def quickshift(sets: Sets, options: Options) -> Pooled:
+    """The q-weighted mean of each Quickshift++ group, normalised, then their sum."""
+    groups = burst.quickshift(sets.faces, options.k, options.beta)
+    member = groups[..., None, :] == np.arange(groups.max() + 1)[:, None]  # (..., groups, n)
+    sums = (member * sets.quality[..., None, :]) @ sets.faces
+    length = np.take_along_axis(row_lengths(sums), groups, axis=-1)
+    return weighted(sets, sets.quality / np.where(length > 0, length, np.inf), groups)
+
+
+@method("self_similarity")
+def self_similarity(sets: Sets, options: Options) -> Pooled:
+    """q·(1 − S)^λ₂ with S = K1/n (eqs. 2, 9, 11)."""
+    rarity = 1 - burst.self_similarity(sets.faces)
+    rarest = rarity.max(axis=-1, keepdims=True)
+    # Dividing by the largest changes no direction, and keeps a large λ₂ from underflowing.
+    relative = np.where(rarest > ROUNDING, rarity / np.maximum(rarest, ROUNDING), 1)
+    return weighted(sets, sets.quality * relative**options.lam2)
+
+
+@method("gmp")
+def gmp(sets: Sets, options: Options) -> Pooled:
+    """q·α with α = (K + λI)⁻¹1 (eqs. 7, 11)."""
+    return weighted(sets, sets.quality * burst.gmp_weights(sets.faces, 1.0, options.lam))
+
+
+@method("qa_gmp")
+def qa_gmp(sets: Sets, options: Options) -> Pooled:
+    """q·α with α = (K + λI)⁻¹(1 + λ₄q) (eqs. 11, 13)."""
+    target = 1 + options.lam4 * sets.quality
+    return weighted(sets, sets.quality * burst.gmp_weights(sets.faces, target, options.lam))
+
+
+@method("auto")
+def auto(sets: Sets, options: Options) -> Pooled:
+    """Whiten the faces, then suppress bursts as far as the template holds several sources."""
+    if options.whitening is not None:
+        sets = replace(sets, faces=unit(sets.faces @ options.whitening))
+    quality = np.where(sets.quality.any(axis=-1, keepdims=True), sets.quality, 1.0)
+    return weighted(sets, auto_weights(sets.faces, quality))
+
+
+@method("nan", "mcn", "wfpn")
+def learned(sets: Sets, options: Options) -> Pooled:
+    """The weights of a trained network."""
+    if options.scorer is None:
+        raise InputError("A learned method needs a trained network. Run it in a workspace, which trains one.")
+    return weighted(sets, np.asarray(options.scorer.weights(sets.faces), np.float64))

@@ -1,0 +1,48 @@
+"""The names of the methods and quality sources. Imports nothing heavy."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from setfr.errors import suggestion
+
+
+class Needs(NamedTuple):
+    """What a method reads besides the embeddings."""
+
+    quality: bool = False
+    media: bool = False
+    scorer: bool = False  # a trained network with the method's own name
+    whitening: bool = False
+
+
+METHODS = {
+    "mean": Needs(),
+    "max": Needs(),
+    "media": Needs(media=True),
+    "insightface": Needs(media=True),
+    "quality": Needs(quality=True),
+    "power_norm": Needs(quality=True),
+    "democratic": Needs(quality=True),
+    "quickshift": Needs(quality=True),
+    "self_similarity": Needs(quality=True),
+    "gmp": Needs(quality=True),
+    "qa_gmp": Needs(quality=True),
+    "nan": Needs(scorer=True),
+    "mcn": Needs(scorer=True),
+    "wfpn": Needs(scorer=True),
+    "auto": Needs(quality=True, whitening=True),
+}
+
+LEARNED_QUALITIES = ("attention", "nan", "mcn", "wfpn")
+QUALITIES = ("norm", "none", "detector", "column", *LEARNED_QUALITIES)
+
+
+def unknown_name(name: str, kind: str, valid: Iterable[str]) -> str:
+    """The message for a name that is not among `valid`, with the nearest that is."""
+    return f"{name!r} is not a {kind}. {suggestion(name, valid)}"
+
+
+def split_plugin(method: str) -> tuple[str, str] | None:
+    """`path/to/file.py:function` as (path, function); None for anything else."""
+    path, _, function = method.rpartition(":")
+    return (path, function) if path.endswith(".py") and function.isidentifier() else None

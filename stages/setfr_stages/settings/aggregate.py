@@ -1,0 +1,53 @@
+"""The `aggregate` section: how a template's faces become one vector."""
+
+from pydantic import Field, field_validator
+
+from setfr.pooling.names import LEARNED_QUALITIES, METHODS, QUALITIES, split_plugin, unknown_name
+from setfr_stages.settings.base import FilePath, Section
+
+
+class AggregateSettings(Section):
+    """The pooling method, its quality source and its constants. See docs/methods.md."""
+
+    method: str = "qa_gmp"
+    quality: str = "norm"
+    quality_file: FilePath | None = None
+    per_medium: bool = False
+    lam: float = Field(1.0, alias="lambda", ge=0)
+    lambda2: float = Field(2.0, ge=0)
+    lambda4: float = Field(5.0, ge=0)
+    k: int = Field(8, ge=2)
+    beta: float = Field(0.3, ge=0, lt=1)
+
+    @field_validator("method")
+    @classmethod
+    def _known_method(cls, name: str) -> str:
+        if name in METHODS or split_plugin(name):
+            return name
+        if ".py" in name or ":" in name:
+            raise ValueError(f"{name!r} does not name a plug-in. Write it as path/to/file.py:function.")
+        raise ValueError(unknown_name(name, "pooling method", [*METHODS, "path/to/file.py:function"]))
+
+    @field_validator("quality", mode="before")
+    @classmethod
+    def _known_quality(cls, name: object) -> object:
+        if name not in QUALITIES:
+            raise ValueError(unknown_name(str(name), "quality source", QUALITIES))
+        return name
+
+    @property
+    def plugin(self) -> tuple[str, str] | None:
+        """The (path, function) of a plug-in method."""
+        return split_plugin(self.method)
+
+    @property
+    def reads_quality(self) -> bool:
+        """Whether `quality` matters to the method. It may to any plug-in."""
+        return self.method not in METHODS or METHODS[self.method].quality
+
+    @property
+    def learn(self) -> str | None:
+        """The network that must be trained, if any: the method's own, or that of the quality it reads."""
+        if self.method in METHODS and METHODS[self.method].scorer:
+            return self.method
+        return self.quality if self.reads_quality and self.quality in LEARNED_QUALITIES else None
