@@ -130,14 +130,14 @@ def load_scorer(path: Path | str, encoder_hash: str | None = None) -> Scorer:
             f"{path}: has format version {version}, and this release reads {FORMAT_VERSION}. "
             "Train again, or use the release that wrote it."
         )
+    if not all(np.isfinite(value).all() for value in tensors.values()):
+        raise InputError(f"{path}: holds NaN or infinite weights. Train again.")
     try:
         kind, dim, trained_for = fields
         scorer = Scorer(kind, int(dim), trained_for, tensors)
         scorer.weights(scorer.project(np.eye(2, scorer.dim, dtype=np.float32)))
     except (KeyError, ValueError, IndexError) as error:
         raise InputError(f"{path}: its tensors do not fit its header. {way_out}") from error
-    if not all(np.isfinite(value).all() for value in tensors.values()):
-        raise InputError(f"{path}: holds NaN or infinite weights. Train again.")
     if encoder_hash is not None and encoder_hash != trained_for:
         raise InputError(
             f"{path}: was trained for the encoder with hash {trained_for[:12]}, and this one's is "
