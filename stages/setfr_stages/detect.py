@@ -27,6 +27,7 @@ _NUMBERS = [*BOX, *POINTS, "score"]
 _FINDING = pl.Schema({"status": pl.String(), "detail": pl.String(), **dict.fromkeys(_NUMBERS, pl.Float32())})
 _RETRIED = ["missing", "unreadable"]  # Never stored: the fault may be a permission or a network disk's.
 _SHARD_FACES = 256
+_STRETCH_FRAMES = 2000  # Boxed frames need no following, so a long video of them is shared out in stretches.
 _ADVICE = {
     "missing": "Check dataset.root and the paths in the dataset.",
     "unreadable": "Copy the files again, or save them as JPEG, PNG or MP4.",
@@ -78,9 +79,10 @@ def _detect(faces: pl.DataFrame, job: Job) -> pl.DataFrame:
     options = {name: job.plan["detect"][name] for name in ("min_face", "max_side", "thresholds")}
     store = ShardStore(job.work, "detect", {**options, "code": job.plan["code"]})
     wanted = _keyed(faces, job.inputs["index"])
+    wanted = wanted.with_columns(lacking=~pl.col("key").is_in(store.keys().implode()))
     # A video's frames are followed together, so one that is lacking brings the others along.
-    lacking = wanted.filter(~pl.col("key").is_in(store.keys().implode()))["unit"]
-    todo = wanted.filter(pl.col("unit").is_in(lacking.implode())).unique("key", maintain_order=True)
+    broken_track = pl.col("track").is_not_null() & pl.col("lacking").any().over("unit")
+    todo = wanted.filter(pl.col("lacking") | broken_track).unique("key", maintain_order=True)
     shards = _split(todo, job.execution.workers)
     unstored = []
     if shards:
@@ -115,7 +117,7 @@ def _keyed(faces: pl.DataFrame, index: Path) -> pl.DataFrame:
         key=pl.concat_str(*parts, "file", separator="|"),
         unit=pl.coalesce(
             pl.concat_str("file", "track", separator="|"),
-            pl.concat_str("file", pl.col("frame").fill_null(0) // 2000, separator="|"),
+            pl.concat_str("file", pl.col("frame").fill_null(0) // _STRETCH_FRAMES, separator="|"),
         ),
     )
 

@@ -7,8 +7,10 @@ table, so a batch needs no loop over boxes and its pixels never leave the device
 from __future__ import annotations
 
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -24,8 +26,9 @@ from setfr.faces.networks import Network
 _CELL = 12  # The side that the proposal network sees, at a stride of 2.
 _PYRAMID_STEP = 0.709
 # Pixels in one batch of pictures, and in one call of a network: a CPU wants them in its cache.
-_BATCH_PIXELS = {"cpu": 600_000, "cuda": 16_000_000}
-_CALL_PIXELS = {"cpu": 50_000, "cuda": 8_000_000}
+_BATCH_PIXELS = {"cpu": 320_000, "cuda": 16_000_000}
+_CALL_PIXELS = {"cpu": 60_000, "cuda": 8_000_000}
+_GPU_TURNS = threading.Semaphore(2)  # Bounds the GPU's memory however many threads decode.
 
 
 def pick_device(name: str) -> torch.device:
@@ -66,7 +69,8 @@ class Mtcnn:
     def _fit(self, pictures: list[Pixels]) -> list[Detections]:
         """Run a batch, in halves if the GPU's memory does not hold it."""
         try:
-            return self._cascade(pictures)
+            with _GPU_TURNS if self.device.type == "cuda" else nullcontext():
+                return self._cascade(pictures)
         except torch.OutOfMemoryError:
             if len(pictures) == 1:
                 raise
@@ -130,8 +134,10 @@ class AreaTable:
     def __init__(self, pictures: Tensor) -> None:
         self.count, self.height, self.width, _ = pictures.shape
         shape = (3, self.count, self.height + 1, self.width + 1)
-        self._sums = torch.zeros(shape, dtype=torch.float64, device=pictures.device)
-        self._sums[:, :, 1:, 1:] = pictures.permute(3, 0, 1, 2)
+        self._sums = torch.empty(shape, dtype=torch.float64, device=pictures.device)
+        self._sums[:, :, 0] = self._sums[:, :, :, 0] = 0
+        for channel, plane in enumerate(pictures.unbind(3)):  # Quicker than one permuted copy.
+            self._sums[channel, :, 1:, 1:] = plane
         self._sums.cumsum_(3).cumsum_(2)
 
     def resized(self, rows: int, columns: int) -> Tensor:

@@ -15,7 +15,7 @@ from setfr.faces.images import Pixels
 
 MAX_STEP = 0.8  # How far a face may move between sightings, in sides of the smaller box.
 MAX_ZOOM = 1.6  # By what factor its side may change.
-MIN_LIKENESS = 0.6  # The least Bhattacharyya coefficient between its colour histograms.
+MIN_LIKENESS = 0.75  # The least Bhattacharyya coefficient between its colour histograms.
 _LEVELS = 8
 
 

@@ -1,0 +1,84 @@
+import numpy as np
+import polars as pl
+import pytest
+import torch
+
+from setfr.errors import InputError
+from setfr.faces.locate import Wanted, locate
+from setfr.faces.mtcnn import AreaTable, Mtcnn
+
+
+def test_resampling_is_the_mean_over_each_cell():
+    pictures = np.random.default_rng(0).integers(0, 256, (2, 12, 18, 3), np.uint8)
+    table = AreaTable(torch.from_numpy(pictures))
+
+    def pixels(values):
+        return values.permute(0, 2, 3, 1).numpy() * 128 + 127.5
+
+    halves = pictures.repeat(2, 1).repeat(2, 2)  # Cells of one and a half pixels are three of these.
+    np.testing.assert_allclose(pixels(table.resized(8, 12)), halves.reshape(2, 8, 3, 12, 3, 3).mean((2, 4)), atol=1e-3)
+    padded = np.pad(halves, [(0, 0), (10, 10), (10, 10), (0, 0)])
+    boxes = torch.tensor([[-1.5, -2, 4.5, 4], [14, 9.5, 20, 15.5]], dtype=torch.float64)
+    expected = np.stack([padded[1, 6:18, 7:19], padded[0, 29:41, 38:50]]).reshape(2, 4, 3, 4, 3, 3).mean((2, 4))
+    np.testing.assert_allclose(pixels(table.patches(boxes, torch.tensor([1, 0]), 4)), expected, atol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def pictures(scene):
+    return [
+        scene((1, 80, 100, 110), (2, 240, 60, 60)),
+        scene(),
+        scene((3, 60, 60, 90), width=130, height=130),
+        scene(width=300, height=10),
+        scene((4, 200, 120, 120)),
+    ]
+
+
+def test_every_face_is_found_where_it_was_put(detector, pictures):
+    found = detector(pictures)
+    assert [len(faces) for faces in found] == [2, 0, 1, 0, 1]
+    centres = sorted(found[0].points.mean(axis=1).tolist())
+    np.testing.assert_allclose(centres, [[80, 110], [240, 65]], atol=12)
+
+
+def test_a_batch_gives_what_single_pictures_give(detector, pictures):
+    for picture, faces in zip(pictures, detector(pictures), strict=True):
+        np.testing.assert_allclose(detector([picture])[0].points, faces.points, atol=0.01)
+
+
+def test_a_batch_is_halved_when_memory_runs_out(detector, pictures, monkeypatch):
+    cascade = detector._cascade
+
+    def one_at_most(batch):
+        if len(batch) > 1:
+            raise torch.OutOfMemoryError
+        return cascade(batch)
+
+    monkeypatch.setattr(detector, "_cascade", one_at_most)
+    assert [len(faces) for faces in detector(pictures)] == [2, 0, 1, 0, 1]
+
+
+def test_asking_for_a_missing_gpu_is_an_error(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(InputError, match="no GPU"):
+        Mtcnn(device="cuda")
+    assert Mtcnn(device="auto").device.type == "cpu"
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_agrees_with_the_cpu(detector, pictures):
+    for on_cpu, on_gpu in zip(detector(pictures), Mtcnn(device="cuda")(pictures), strict=True):
+        np.testing.assert_allclose(np.sort(on_gpu.points, axis=0), np.sort(on_cpu.points, axis=0), atol=2)
+
+
+def test_landmarks_agree_with_the_original_mtcnn(detector, shared):
+    """Every fifth photo; benchmarks/detection.py measures them all."""
+    table = pl.read_csv(shared / "lfw_200" / "reference_landmarks.csv")[::5]
+    findings = locate(detector, [Wanted(str(shared / "lfw_200" / "images" / path)) for path in table["path"]], 1600)
+    reference = table.drop("path").to_numpy().reshape(-1, 5, 2)
+    points = np.array([np.full((5, 2), np.inf) if one.points is None else one.points for one in findings])
+    errors = np.linalg.norm(points - reference, axis=2).mean(1) / np.linalg.norm(
+        reference[:, 0] - reference[:, 1], axis=1
+    )
+    assert np.mean(errors <= 0.25) >= 0.995
+    assert np.median(errors) <= 0.04
