@@ -49,7 +49,7 @@ def burst(photo: Grey, rng: np.random.RandomState) -> Iterator[Grey]:
     left, top = MARGIN + rng.choice([0, 56]), MARGIN + rng.randint(55, 80)
     scene[top : top + 30, left : left + 36] = rng.uniform(60, 180)
     for _ in range(rng.randint(3, 7)):
-        motion = cv2.getRotationMatrix2D((width / 2, height / 2), tilt + rng.normal(0, 1), 1.0)
+        motion = cv2.getRotationMatrix2D((width / 2, height / 2), tilt + rng.normal(0, 1), 1.0).astype(np.float64)
         motion[:, 2] += rng.normal(0, 0.7, 2)
         frame = cv2.warpAffine(scene, motion, (width, height), borderMode=cv2.BORDER_REPLICATE)
         small = cv2.resize(frame, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)

@@ -1,3 +1,2 @@
 # IJB-B in insightface's layout (meta/ and loose_crop/) or in NIST's.
 name: ijbb
-use_landmarks: true # published numbers use insightface's points; false runs our detector

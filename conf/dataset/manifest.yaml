@@ -2,4 +2,3 @@
 name: manifest
 fps: 5 # frames taken from each second of a video listed without a frame number
 aligned: false # true for ready crops, which skip detection and warping
-use_landmarks: true # false ignores the manifest's five points and runs the detector

@@ -85,7 +85,7 @@ def numbers(rows: pl.DataFrame, name: str, separator: str = ",") -> pl.Series:
     A decimal comma is read where it cannot be a thousands mark.
     """
     column = pl.col(name)
-    text = pl.when(~column.str.to_lowercase().is_in(_NO_NUMBER)).then(column)
+    text: pl.Expr = pl.when(~column.str.to_lowercase().is_in(_NO_NUMBER)).then(column)
     commas = rows[name].filter(rows[name].str.contains(",", literal=True))
     if len(commas):
         grouped = separator != ";" and commas.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all()

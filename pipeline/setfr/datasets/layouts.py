@@ -33,7 +33,6 @@ class Source:
     manifest: Path | None = None
     pairs: Path | None = None
     fps: float = 5.0
-    use_landmarks: bool = True
 
     @classmethod
     def from_settings(cls, dataset: Mapping[str, Any], images: bool) -> "Source":
@@ -49,8 +48,7 @@ class Source:
         for key, path in named.items():
             if not path.is_file():
                 raise InputError(f"{path} is not a file. Correct the dataset's {key} setting.")
-        plain = {key: dataset[key] for key in ("fps", "use_landmarks") if key in dataset}
-        return cls(name, root, images, named.get("manifest"), named.get("pairs"), **plain)
+        return cls(name, root, images, named.get("manifest"), named.get("pairs"), dataset.get("fps", cls.fps))
 
 
 def locate(source: Source) -> Layout:

@@ -1,6 +1,7 @@
 """Pair lists: read in blocks, checked, and turned from template ids into numbers."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +32,11 @@ def add_own_pairs(listing: Listing, path: Path | None) -> Listing:
         return ["a", "b", "same"] if any(row[2:]) else ["a", "b"]
 
     sheet = open_sheet(path, ("a", "b"), PAIRS, unnamed)
-    if not sheet.header and not sheet.is_parquet and sheet.skip:
-        listing.notes.append(f"{path.name}: the pairs start at line {sheet.skip + 1}.")
+    if not sheet.header:
+        # Without a header, a title cannot be told from a wrong pair: every line counts.
+        sheet = replace(sheet, skip=0)
+    if ignored := [name for name in sheet.columns if name and name not in SCHEMA]:
+        listing.notes.append(f"{path.name}: ignored the columns {', '.join(ignored)}.")
 
     def read() -> Iterator[pl.DataFrame]:
         for block in cells.blocks(sheet, SCHEMA.names()):
@@ -104,6 +108,7 @@ def _numbers(block: pl.DataFrame, side: str, ids: pl.Enum, training: pl.Series) 
             lambda row: (
                 f"the pair names template {row[side]}, which is not in the dataset. "
                 "Ids are compared as text, so 007 is not 7. Correct or remove the pair."
+                + (" If this is a header, name its columns a and b." if row["line"] == 1 else "")
             ),
         )
     if training.any():

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from setfr.datasets.columns import POINTS
 from setfr.datasets.folder import read_folder
 from setfr.datasets.index import Index, build_index
 from setfr.datasets.insightface import read_insightface
@@ -34,8 +33,6 @@ def read_dataset(dataset: Mapping[str, Any], images: bool = True, training: bool
     source = Source.from_settings(dataset, images)
     layout = locate(source)
     listing = _READERS[layout.kind](layout, source)
-    if images and not source.use_landmarks:
-        listing.rows = listing.rows.drop(*POINTS, "score", strict=False)
     index = build_index(listing, layout.root, images, training)
     published = _PUBLISHED_PAIRS.get(source.name)
     if not training and published not in (None, index.pairs.height):

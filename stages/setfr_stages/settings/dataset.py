@@ -16,7 +16,6 @@ class DatasetSettings(Section):
     pairs: FilePath | None = None
     aligned: bool = False
     fps: float = Field(default=5.0, gt=0)
-    use_landmarks: bool = True
 
     @model_validator(mode="after")
     def _fits_the_layout(self) -> Self:
