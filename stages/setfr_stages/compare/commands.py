@@ -12,7 +12,7 @@ from setfr_stages.compare.results import Comparison
 from setfr_stages.evaluate import evaluate_many
 from setfr_stages.job import Job
 from setfr_stages.report.charts import cmc_chart, roc_chart
-from setfr_stages.report.provenance import settings_rows, stage_notes
+from setfr_stages.report.provenance import sample_notes, settings_rows, stage_notes
 from setfr_stages.report.rendering import render
 from setfr_stages.summary import Metrics
 from setfr_stages.tables import atomic, write_csv
@@ -39,7 +39,7 @@ def _run(workspace: Path, variants: list[Variant], baseline: int, swept: Sweep |
         metrics = evaluate_many(jobs, baseline)
         notices = [[job.plan["encoder"]["notice"]] for job in jobs]
         notes = [
-            [*stage_notes(job, "index"), *stage_notes(job, "aggregate"), *result["notes"]]
+            [*sample_notes(job), *stage_notes(job, "index"), *stage_notes(job, "aggregate"), *result["notes"]]
             for job, result in zip(jobs, metrics, strict=True)
         ]
         remarks = _attributed(variants, notes) + _unchanged(variants, metrics, baseline)

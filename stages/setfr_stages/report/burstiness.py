@@ -7,7 +7,7 @@ import polars as pl
 from markupsafe import Markup
 
 from setfr_stages.report.axes import category_axis, linear_axis, rate_axis
-from setfr_stages.report.charts import COLOURS, Bar, Series, draw
+from setfr_stages.report.charts import COLOURS, NARROW, Bar, Series, draw
 
 _BINS = 25
 _REST = "#b4c2d1"
@@ -30,7 +30,7 @@ def degree_chart(templates: pl.DataFrame, subset_from: float | None) -> Markup |
         bars += [Bar(left, right, bottom, top, colour, tip) for bottom, top, colour in stack if top > bottom]
     legend = [] if subset_from is None else [(f"Bursty subset: from {subset_from:.2f}", COLOURS[1], "none")]
     y_axis = linear_axis("Templates", [0, int(totals.max())], least_step=1)
-    return draw("Distribution of burst degree", x_axis, y_axis, bars=bars, legend=legend)
+    return draw("Distribution of burst degree", x_axis, y_axis, bars=bars, legend=legend, width=NARROW)
 
 
 def accuracy_chart(title: str, bins: list[dict[str, Any]], far: str | None) -> Markup | None:
@@ -47,4 +47,4 @@ def accuracy_chart(title: str, bins: list[dict[str, Any]], far: str | None) -> M
     x_axis = category_axis(title, [row["label"] for row in bins])
     y_axis = rate_axis("Rate", [1.0, *(rate for line in lines for rate in line.y)])
     legend = [(line.name, line.colour, line.dash) for line in lines]
-    return draw(f"Accuracy by {title.lower()}", x_axis, y_axis, lines, legend=legend)
+    return draw(f"Accuracy by {title.lower()}", x_axis, y_axis, lines, legend=legend, width=NARROW)

@@ -14,7 +14,8 @@ from setfr_stages.job import Job
 from setfr_stages.tables import as_matrix, read_table
 
 FACES_SHOWN, GROUPS_SHOWN = 24, 8
-_ENOUGH_FACES = 10  # Left alone, the highest degrees go to pairs of duplicates, which show nothing.
+# Left alone, the highest degrees go to pairs of duplicates, which show nothing. Larger templates go first.
+_LARGE, _MEDIUM = 10, 5
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,10 @@ class Burst:
 
 def read_bursts(job: Job, templates: pl.DataFrame, weights: pl.DataFrame) -> list[Burst]:
     """The burstiest of `templates`, one a person. `weights` is the `aggregate` stage's table of faces."""
-    candidates = templates.filter(pl.col("faces") >= 2).with_columns(large=pl.col("faces") >= _ENOUGH_FACES)
+    size = pl.col("faces")
     chosen = (
-        candidates.sort("large", "burst_degree", descending=True, maintain_order=True)
+        templates.filter(size >= 2)
+        .sort(size >= _LARGE, size >= _MEDIUM, "burst_degree", descending=True, maintain_order=True)
         .unique("subject", keep="first", maintain_order=True)
         .head(job.plan["report"]["burstiest"])
     )
@@ -83,7 +85,7 @@ def _relative(weights: NDArray[Any]) -> NDArray[Any]:
 
 
 def _groups(faces: pl.DataFrame) -> list[Group]:
-    """The largest groups, each showing faces evenly spaced from its highest QA-GMP weight to its lowest."""
+    """The largest groups, each showing faces evenly spaced from its highest GMP weight to its lowest."""
     parts = sorted(faces.partition_by("group"), key=len, reverse=True)[:GROUPS_SHOWN]
     # Places go round the groups in turn, so that a burst cannot crowd out the faces it outweighs.
     turns = sorted((turn, i) for i, part in enumerate(parts) for turn in range(min(part.height, FACES_SHOWN)))
@@ -92,7 +94,7 @@ def _groups(faces: pl.DataFrame) -> list[Group]:
     for part, count in zip(parts, places, strict=True):
         rows = np.linspace(0, part.height - 1, count).round().astype(int)
         shares = {name: float(part[name].abs().sum()) / faces.height for name in ("gmp", "qa_gmp", "own")}
-        groups.append(Group(part.height, shares, part.sort("qa_gmp", descending=True)[rows].to_dicts()))
+        groups.append(Group(part.height, shares, part.sort("gmp", descending=True)[rows].to_dicts()))
     return groups
 
 

@@ -19,8 +19,9 @@ Curve = Mapping[str, Sequence[float]]
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and two darker ones.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#6b4e16")
 _DASHES = ("none", "6 3", "2 3")
-_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 520, 58, 502, 12, 262
-_LEGEND_TOP, _LEGEND_ROW, _LETTER_WIDTH, _LEGEND_LETTERS = 322, 18, 6.6, 60
+WIDE, NARROW = 520, 370  # For two and three charts across the page, with text of the same size.
+_LEFT, _MARGIN, _TOP, _BOTTOM = 58, 18, 12, 262
+_LEGEND_TOP, _LEGEND_ROW, _LETTER_WIDTH, _LEGEND_LETTERS = 322, 18, 7.6, 56
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,13 @@ def draw(
     lines: Sequence[Series] = (),
     bars: Sequence[Bar] = (),
     legend: Sequence[tuple[str, str, str]] | None = None,
+    width: int = WIDE,
 ) -> Markup:
     """One SVG, valid inline and as a file. `legend` is (name, colour, dash), else the lines'."""
+    right = width - _MARGIN
 
     def x(value: float) -> float:
-        return round(_LEFT + x_axis.share(value) * (_RIGHT - _LEFT), 1)
+        return round(_LEFT + x_axis.share(value) * (right - _LEFT), 1)
 
     def y(value: float) -> float:
         return round(_BOTTOM - y_axis.share(value) * (_BOTTOM - _TOP), 1)
@@ -85,7 +88,7 @@ def draw(
 
     if legend is None:
         legend = [(line.name, line.colour, line.dash) for line in lines if len(lines) > 1]
-    entries = _lay_out_legend(legend)
+    entries = _lay_out_legend(legend, width)
     return render(
         "chart.svg",
         title=title,
@@ -94,11 +97,12 @@ def draw(
         lines=lines,
         bars=bars,
         legend=entries,
+        x_label_size=_label_size(x_axis, right - _LEFT),
         x=x,
         y=y,
         path=path,
-        frame={"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM},
-        width=_WIDTH,
+        frame={"left": _LEFT, "right": right, "top": _TOP, "bottom": _BOTTOM},
+        width=width,
         height=entries[-1][1] + 10 if entries else _LEGEND_TOP - 14,
     )
 
@@ -133,6 +137,12 @@ def cmc_chart(curves: Mapping[str, Curve], ordered: bool = False) -> Markup | No
     return draw("CMC", x_axis, y_axis, lines)
 
 
+def _label_size(axis: Axis, width: float) -> float:
+    """A font size at which neighbouring tick labels stay apart, down to the smallest that can be read."""
+    letters = len(axis.ticks) * (1 + max(len(label) for _, label in axis.ticks))
+    return round(min(12, max(7, width / letters / 0.6)), 1)
+
+
 def _rank_axis(last: float) -> Axis:
     high = max(last, 2)
     ticks = linear_axis("", [1, high], least_step=1).ticks
@@ -140,7 +150,7 @@ def _rank_axis(last: float) -> Axis:
 
 
 def _lay_out_legend(
-    legend: Sequence[tuple[str, str, str]],
+    legend: Sequence[tuple[str, str, str]], chart_width: int
 ) -> list[tuple[float, float, str, str, str]]:
     """Entries as (x, y, name, colour, dash), flowing left to right in rows."""
     entries: list[tuple[float, float, str, str, str]] = []
@@ -148,7 +158,7 @@ def _lay_out_legend(
     for name, colour, dash in legend:
         text = name if len(name) <= _LEGEND_LETTERS else "…" + name[1 - _LEGEND_LETTERS :]
         width = 40 + _LETTER_WIDTH * len(text)
-        if left > _LEFT and left + width > _WIDTH:
+        if left > _LEFT and left + width > chart_width:
             left, top = _LEFT, top + _LEGEND_ROW
         entries.append((round(left, 1), top, text, colour, dash))
         left += width

@@ -10,11 +10,13 @@ from setfr_stages.report.bursts import FACES_SHOWN, read_bursts
 from setfr_stages.report.charts import COLOURS, cmc_chart, roc_chart
 from setfr_stages.report.coverage import read_coverage
 from setfr_stages.report.mistakes import read_mistakes
-from setfr_stages.report.provenance import method_name, settings_rows, stage_notes
+from setfr_stages.report.provenance import method_name, sample_notes, settings_rows, stage_notes
 from setfr_stages.report.rendering import render
 from setfr_stages.report.thumbnails import contact_sheet, read_thumbnails
 from setfr_stages.summary import UNSUPPORTED, Metrics, headline, readings
 from setfr_stages.tables import read_json, read_table
+
+_PRECOMPUTED_KEYS = ("name", "path", "sha256", "hash", "model_id", "flip", "flip_appended")
 
 
 def run(job: Job) -> None:
@@ -40,16 +42,20 @@ def run(job: Job) -> None:
 
 
 def _notes(job: Job, metrics: Metrics, private: bool) -> list[str]:
-    notes = [*stage_notes(job, "index"), *stage_notes(job, "aggregate"), *metrics["notes"]]
-    if not private:
-        return notes
-    withheld = f" So are the stages' notes ({len(notes)}), which may hold them." if notes else ""
-    return [f"Faces, names and paths are left out of this copy.{withheld}"]
+    dataset = stage_notes(job, "index")
+    if private:
+        withheld = f" So are the notes on the dataset ({len(dataset)}), which may hold them." if dataset else ""
+        dataset = [f"Faces, names and paths are left out of this copy.{withheld}"]
+    return [*sample_notes(job), *dataset, *stage_notes(job, "aggregate"), *metrics["notes"]]
 
 
 def _settings_used(job: Job) -> dict[str, Any]:
-    """The settings with the encoder as resolved, and without `train` if nothing was learned."""
-    settings = {**job.plan["settings"], "encoder": {**job.plan["encoder"], "notice": None}}
+    """The settings with the encoder as resolved, less those that played no part."""
+    encoder = {**job.plan["encoder"], "notice": None}
+    settings = {**job.plan["settings"], "encoder": encoder}
+    if encoder["name"] == "precomputed":
+        settings["encoder"] = {key: encoder.get(key) for key in _PRECOMPUTED_KEYS}
+        settings.pop("detect", None)
     if not read_json(job.inputs["train"] / "train.json")["learned"] and not settings["train"]["dataset"]:
         del settings["train"]
     return settings

@@ -9,17 +9,12 @@ from setfr_stages.job import Job
 from setfr_stages.tables import read_json
 
 WITHHELD = "(withheld)"
+_SAMPLE = "The sample is the ORL faces, by Olivetti Research Laboratory. Its bursts are simulated."
 
 
 def settings_rows(settings: dict[str, Any], private: bool = False) -> dict[str, dict[str, str]]:
     """Each section as dotted keys and text. With `private`, paths are withheld."""
     return {name: dict(_flatten(section, private)) for name, section in settings.items() if section}
-
-
-def shown_value(value: Any, private: bool) -> str:
-    """A setting as it would be typed. Paths are absolute in a plan, so each holds a separator."""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return WITHHELD if private and ("/" in text or "\\" in text or split_plugin(text)) else text
 
 
 def method_name(settings: dict[str, Any]) -> str:
@@ -33,9 +28,21 @@ def stage_notes(job: Job, stage: str) -> list[str]:
     return list(read_json(job.inputs[stage] / f"{stage}.json").get("notes", []))
 
 
+def sample_notes(job: Job) -> list[str]:
+    """What goes with every result on the sample, even a shared one."""
+    return [_SAMPLE] if job.plan["settings"]["dataset"]["name"] == "sample" else []
+
+
 def _flatten(section: dict[str, Any], private: bool, prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in section.items():
+        name = prefix + _text(key, private)  # Files' hashes are keyed by their paths.
         if isinstance(value, dict):
-            yield from _flatten(value, private, f"{prefix}{key}.")
+            yield from _flatten(value, private, f"{name}.")
         elif value is not None:
-            yield prefix + key, shown_value(value, private)
+            yield name, _text(value, private)
+
+
+def _text(value: Any, private: bool) -> str:
+    """A setting as it would be typed. Paths are absolute in a plan, so each holds a separator."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return WITHHELD if private and ("/" in text or "\\" in text or split_plugin(text)) else text
