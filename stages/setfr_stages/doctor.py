@@ -203,7 +203,7 @@ def _model(settings: Settings) -> Findings:
         yield Finding("warn", note)
     if resolved["notice"]:
         return
-    separation, warning = check_scaling(plain_runner(resolved), crop, devices.core_count())
+    separation, _, warning = check_scaling(plain_runner(resolved), crop, devices.core_count())
     if warning:
         yield Finding("warn", warning)
     elif separation < MIN_SEPARATION:

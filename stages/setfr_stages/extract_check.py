@@ -21,9 +21,9 @@ from setfr_stages.job import Job
 from setfr_stages.tables import read_table
 from setfr_stages.template import template_root
 
-SAMPLE_PEOPLE = 8
-OWN_PEOPLE = 16
-FACES_EACH = 3
+SAMPLE_PEOPLE, SAMPLE_FACES_EACH = 12, 2
+# The wrong order costs only about a tenth of d′. A few people say whether it is worth trying many.
+OWN_PEOPLE, OWN_FACES_EACH = (12, 48), 3
 # The sample's portraits are framed alike, so one box serves and no detector has to be loaded.
 _SAMPLE_BOX = np.array([[24.0, 30.0, 100.0, 128.0]])
 _LEAST_COLOUR = 3  # Mean difference between red and blue, of 255.
@@ -35,10 +35,14 @@ def check_before_run(job: Job, root: str, faces: pl.DataFrame) -> list[str]:
     """Warnings about the scaling, from the sample's grey faces, and the channel order, from the dataset's own."""
     encoder, threads = job.plan["encoder"], job.execution.workers
     runner = plain_runner(encoder)
-    verdicts = [check_scaling(runner, encoder["crop"]["kind"], threads)]
-    if own := _own_faces(job, root, faces, runner.spec.size):
-        verdicts.append(conventions.judge(runner, conventions.other_order(runner.spec), *own, threads))
-    return [verdict.warning for verdict in verdicts if verdict.warning]
+    scaling = check_scaling(runner, encoder["crop"]["kind"], threads)
+    order = None
+    for count in OWN_PEOPLE:
+        if own := _own_faces(job, root, faces, runner.spec.size, count):
+            order = conventions.judge(runner, conventions.other_order(runner.spec), *own, threads)
+            if order.rival <= order.separation:
+                break
+    return [verdict.warning for verdict in (scaling, order) if verdict and verdict.warning]
 
 
 def plain_runner(encoder: dict[str, Any]) -> OnnxRunner:
@@ -62,7 +66,7 @@ def sample_faces(crop: str, size: int) -> Labelled:
         for row in csv.DictReader(manifest):
             if "photo" in row["media"]:
                 photos[row["subject"]].append(folder / row["path"])
-    chosen = [(person, path) for person in list(photos)[:SAMPLE_PEOPLE] for path in photos[person][:FACES_EACH]]
+    chosen = [(person, path) for person in list(photos)[:SAMPLE_PEOPLE] for path in photos[person][:SAMPLE_FACES_EACH]]
     if crop == "grown_box":
         matrix = align.grown_box_transforms(_SAMPLE_BOX, size)
     else:
@@ -74,8 +78,8 @@ def sample_faces(crop: str, size: int) -> Labelled:
     return np.array(crops), np.array([person for person, _ in chosen])
 
 
-def _own_faces(job: Job, root: str, faces: pl.DataFrame, size: int) -> Labelled | None:
-    """Colour crops of people who appear in several media, one from each; None if there are too few."""
+def _own_faces(job: Job, root: str, faces: pl.DataFrame, size: int, count: int) -> Labelled | None:
+    """Colour crops of up to `count` people who appear in several media, one from each; None if there are too few."""
     subjects = read_table(job.inputs["index"] / "templates.parquet", ["template", "subject"])
     members = (
         read_table(job.inputs["index"] / "members.parquet", ["template", "face", "medium"])
@@ -85,10 +89,10 @@ def _own_faces(job: Job, root: str, faces: pl.DataFrame, size: int) -> Labelled 
         .join(subjects, on="template", maintain_order="left")
         .filter(pl.len().over("subject") > 1)
         .group_by("subject", maintain_order=True)
-        .head(FACES_EACH)
+        .head(OWN_FACES_EACH)
     )
     people = members["subject"].unique(maintain_order=True)
-    people = people.gather_every(max(1, len(people) // OWN_PEOPLE)).head(OWN_PEOPLE)
+    people = people.gather_every(max(1, len(people) // count)).head(count)
     chosen = members.filter(pl.col("subject").is_in(people.implode())).join(faces, on="face", maintain_order="left")
     paths = [os.path.join(root, path) for path in chosen["path"]]
     crops = read_crops(paths, chosen["frame"].to_list(), chosen.select(MATRIX).to_numpy(), size)

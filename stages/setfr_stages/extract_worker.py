@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from setfr.encoders.encoder import Encoder
 
 MATRIX = [f"m{number}" for number in range(6)]
-MAX_DECODERS = 14  # For each GPU.
 
 Failures = dict[int, tuple[str, str]]
 """The status and message of each key that could not be embedded."""
@@ -64,8 +63,8 @@ class _Encoders:
                 "Start workers with DASK_DISTRIBUTED__WORKER__DAEMON=False."
             )
         else:
-            processes = min(MAX_DECODERS, max(1, devices.core_count() // len(self.all) - 2))
-            self._decoders = [Decoders(processes, spec.size) for _ in self.all]
+            cores = devices.core_count() // len(self.all)
+            self._decoders = [Decoders.for_cores(cores, spec.size) for _ in self.all]
             for decoders in self._decoders:
                 weakref.finalize(self, decoders.close)
         for number, each in enumerate(self.all):

@@ -21,17 +21,19 @@ SCALINGS = (
     ((0.0, 0.0, 0.0), (255.0, 255.0, 255.0)),
     ((131.0912, 103.8827, 91.4953), (1.0, 1.0, 1.0)),
 )
-# "Clearly better" is all three: by this share, by this many standard errors, and useful in itself.
-MIN_GAIN = 0.05
-MIN_STANDARD_ERRORS = 2.5
+# "Clearly better" is useful in itself, and ahead by a small share beyond the noise or by a large one.
+SMALL_GAIN = 0.04
+LARGE_GAIN = 0.5
+MIN_STANDARD_ERRORS = 2.0
 MIN_SEPARATION = 1.0
 MIN_PEOPLE = 4
 
 
 class Verdict(NamedTuple):
-    """The separation (d′) under the settings in use, and a warning if others clearly beat it."""
+    """The separation (d′) under the conventions in use and the best other, and a warning if that is clearly better."""
 
     separation: float
+    rival: float
     warning: str | None
 
 
@@ -68,13 +70,14 @@ def judge(
     for spec, other in sorted(zip(others, rest, strict=True), key=lambda pair: -pair[1][0]):
         gain, *without_one = other - own
         error = np.std(without_one) * np.sqrt(len(without_one) - 1)
-        if other[0] >= MIN_SEPARATION and gain > max(MIN_GAIN * abs(own[0]), MIN_STANDARD_ERRORS * error):
+        needed = np.clip(MIN_STANDARD_ERRORS * error, SMALL_GAIN * abs(own[0]), LARGE_GAIN * abs(own[0]))
+        if other[0] >= MIN_SEPARATION and gain > needed:
             warning = (
                 f"The encoder separates {len(without_one)} people clearly better with {_overrides(runner.spec, spec)} "
                 f"(d′ {other[0]:.1f}, against {own[0]:.1f} as set). Check what input the model expects."
             )
-            return Verdict(float(own[0]), warning)
-    return Verdict(float(own[0]), None)
+            return Verdict(float(own[0]), float(other[0]), warning)
+    return Verdict(float(own[0]), float(max(other[0] for other in rest)), None)
 
 
 def separation(embeddings: Embeddings, people: NDArray[Any]) -> float:

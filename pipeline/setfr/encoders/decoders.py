@@ -20,6 +20,7 @@ from setfr.faces.images import ImageError, Pixels
 
 CHUNK = 32
 SLOTS_PER_PROCESS = 3
+MAX_PROCESSES = 14
 
 Decoded = Generator[tuple[int, Pixels | ImageError], None, None]
 """Each row's number with its crop, which is valid only until the next is taken, or its error."""
@@ -43,6 +44,11 @@ class Decoders:
         context = multiprocessing.get_context("spawn")
         self._pool = ProcessPoolExecutor(processes, context, _start_worker, (self._path, shape))
         atexit.register(self.close)
+
+    @classmethod
+    def for_cores(cls, cores: int, size: int) -> "Decoders":
+        """A pool for a GPU that has `cores` to itself, two of which are left for feeding it."""
+        return cls(min(MAX_PROCESSES, max(1, cores - 2)), size)
 
     def decode(self, paths: Sequence[str], frames: Sequence[int | None], matrices: NDArray[Any]) -> Decoded:
         """The rows in order, decoded no further ahead than the ring holds."""
