@@ -58,15 +58,18 @@ class Resampling:
         Where pairs are dense this is the quadratic form wᵀCw, with C the pairs of each two subjects.
         """
         total = np.zeros(self.replicates, np.int64)
-        counts, width = self.counts.astype(np.float64), len(self.counts)
+        width = len(self.counts)
+        exact_in_float32 = int(self.counts.max(initial=0)) * _PAIRS_AT_ONCE <= 1 << 24
+        counts = self.counts.astype(np.float32 if exact_in_float32 else np.float64)
         for start in range(0, len(a), _PAIRS_AT_ONCE):
             block = slice(start, start + _PAIRS_AT_ONCE)
-            first, second = subject.take(a[block]), subject.take(b[block])
-            partner = np.where(kept[block], self.partner(first, second), self.never)
+            chosen = np.flatnonzero(kept[block])
+            first, second = subject.take(a[block].take(chosen)), subject.take(b[block].take(chosen))
+            partner = self.partner(first, second)
             rows, row = distinct(first, width)
             if len(rows) * width <= _CELLS_PER_PAIR * len(first):
                 between = np.bincount(row * width + partner, minlength=len(rows) * width).reshape(-1, width)
-                total += (between.astype(np.float64) @ counts * counts[rows]).sum(axis=0).astype(np.int64)
+                total += ((between.astype(counts.dtype) @ counts).astype(np.int64) * self.counts[rows]).sum(axis=0)
             else:
                 total += self.run_totals(self.in_runs(first), self.in_runs(partner)).sum(axis=0, dtype=np.int64)
         return total
@@ -80,9 +83,9 @@ class Ranking:
 
     def __init__(self, scores: Floats, first: Ints, second: Ints, resampling: Resampling) -> None:
         order = np.argsort(scores)
-        self._ascending, self._counts = scores[order], resampling.counts
-        self._first = resampling.in_runs(first[order[::-1]])
-        self._partner = resampling.in_runs(resampling.partner(first, second)[order[::-1]])
+        self._ascending, self._counts = scores.take(order), resampling.counts
+        self._first = resampling.in_runs(first.take(order)[::-1])
+        self._partner = resampling.in_runs(resampling.partner(first, second).take(order)[::-1])
         self._before = np.zeros((len(self._first) + 1, resampling.replicates), np.int64)
         self._before[1:] = resampling.run_totals(self._first, self._partner)
         np.cumsum(self._before, axis=0, out=self._before)

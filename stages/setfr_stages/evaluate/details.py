@@ -40,7 +40,7 @@ def accuracy_by_bins(protocol: Protocol, result: Result) -> dict[str, Any]:
     size = result.pooled["faces"].to_numpy()
     degree = np.where(protocol.used & (size > 1), result.pooled["burst_degree"].to_numpy(), np.nan)
     known = degree[~np.isnan(degree)]
-    edges = np.unique(np.quantile(known, np.arange(_DEGREE_BINS) / _DEGREE_BINS)) if len(known) else []
+    edges: Any = np.unique(np.quantile(known, np.arange(_DEGREE_BINS) / _DEGREE_BINS)) if len(known) else []
     return {
         "far": far,
         "by_burst_degree": [_labelled(row, ".2f") for row in bins(degree, np.fmax, edges)],

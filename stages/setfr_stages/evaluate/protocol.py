@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from setfr.errors import InputError
 from setfr.metrics.conventions import Bools, Ints
-from setfr_stages.tables import read_arrow, read_json, read_table
+from setfr_stages.tables import read_json, read_table
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,7 @@ def load_protocol(index: Path) -> Protocol:
 
 def _pair_column(index: Path, name: str, dtype: Any) -> Any:
     """One column at a time, so that the whole table is never in memory beside its arrays."""
-    chunks = read_arrow(index / "pairs.parquet", [name])[name].chunks
-    pieces = [chunk.to_numpy(zero_copy_only=False) for chunk in chunks] or [np.empty(0)]
-    column = np.concatenate(pieces, dtype=dtype, casting="unsafe")
-    del chunks, pieces
+    column = read_table(index / "pairs.parquet", [name])[name].to_numpy().astype(dtype)
     pa.default_memory_pool().release_unused()
     return column
 

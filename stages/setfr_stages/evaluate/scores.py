@@ -10,7 +10,7 @@ from setfr.metrics.identification import Outcomes, search
 from setfr.metrics.scoring import BestPairScorer, CosineScorer, HeldScorer, Scorer
 from setfr_stages.evaluate.protocol import Protocol
 from setfr_stages.job import Job
-from setfr_stages.tables import as_matrix, read_arrow
+from setfr_stages.tables import read_table
 
 _MAX_HELD_CELLS = 80_000_000  # 320 MB; IJB-C has 69 million
 _PAIRS_AT_ONCE = 1 << 16
@@ -20,10 +20,10 @@ def load_scorer(job: Job) -> tuple[Scorer, Bools]:
     """The job's way of scoring two templates, and which templates have failed."""
     path = job.inputs["aggregate"] / "templates.parquet"
     if job.plan["evaluate"]["matching"] == "best_pair":
-        lengths = read_arrow(path, ["faces"])["faces"].to_numpy().astype(np.intp)
+        lengths = read_table(path, ["faces"])["faces"].to_numpy().astype(np.intp)
         return BestPairScorer(_unit_faces(job, int(lengths.sum())), lengths), lengths == 0
-    pooled = read_arrow(path, ["failed", "vector"])
-    vectors, failed = as_matrix(pooled["vector"]), pooled["failed"].to_numpy()
+    pooled = read_table(path, ["failed", "vector"])
+    vectors, failed = pooled["vector"].to_numpy(), pooled["failed"].to_numpy()
     broken = np.flatnonzero(~np.isfinite(np.vecdot(vectors, vectors)))
     if len(broken):
         raise InputError(
@@ -35,7 +35,7 @@ def load_scorer(job: Job) -> tuple[Scorer, Bools]:
 def _unit_faces(job: Job, count: int) -> Floats:
     faces, stop = np.empty((0, 0), np.float32), 0
     for part in sorted(job.inputs["extract"].glob("part-*.parquet")):
-        rows = as_matrix(read_arrow(part, ["embedding"])["embedding"])
+        rows = read_table(part, ["embedding"])["embedding"].to_numpy()
         if stop == 0:
             faces = np.empty((count, rows.shape[1]), np.float32)
         start, stop = stop, stop + len(rows)

@@ -45,7 +45,7 @@ def pair_groups(protocol: Protocol, kept: Bools, resampling: Resampling) -> list
     groups = []
     for mask in filter(np.any, masks):
         impostor = mask & ~protocol.same
-        total = np.empty(0, np.int64)
+        total: Ints = np.empty(0, np.int64)
         if resampling.replicates:
             total = resampling.total(protocol.subject, protocol.a, protocol.b, impostor)
         groups.append(PairGroup(np.flatnonzero(mask & protocol.same), impostor, total))
