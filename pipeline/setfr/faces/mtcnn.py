@@ -98,7 +98,7 @@ class Mtcnn:
 
     def _propose(self, table: AreaTable) -> tuple[Tensor, Tensor]:
         """Square candidate boxes (n, 4) from the pyramid, and the picture (n,) each lies in."""
-        levels = []
+        levels: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
         scale = _CELL / self.min_face
         while min(table.height, table.width) * scale >= _CELL - 1e-9:
             rows, columns = math.ceil(table.height * scale), math.ceil(table.width * scale)
@@ -142,8 +142,9 @@ class AreaTable:
 
     def resized(self, rows: int, columns: int) -> Tensor:
         """Every whole picture, as (n, 3, rows, columns)."""
-        sums = functional.interpolate(self._sums, (rows + 1, columns + 1), mode="bilinear", align_corners=True)
-        return _means(sums, self.height * self.width / (rows * columns))
+        planes = self._sums.flatten(0, 1)[:, None]  # With more channels PyTorch would copy the whole table.
+        sums = functional.interpolate(planes, (rows + 1, columns + 1), mode="bilinear", align_corners=True)
+        return _means(sums.reshape(3, self.count, rows + 1, columns + 1), self.height * self.width / (rows * columns))
 
     def patches(self, boxes: Tensor, owners: Tensor, side: int) -> Tensor:
         """Each of `boxes` (m, 4) from its picture in `owners` (m,), as (m, 3, side, side)."""

@@ -58,13 +58,28 @@ class Network:
         x = pixels.contiguous(memory_format=torch.channels_last)
         for (kernel, bias, slope), window in zip(self._layers, self._pooling, strict=True):
             if kernel.ndim == 2:  # Dense layers were trained on maps flattened column by column.
-                x = functional.linear(x.permute(0, 3, 2, 1).flatten(1), kernel, bias)
+                x = functional.prelu(functional.linear(x.permute(0, 3, 2, 1).flatten(1), kernel, bias), slope)
             else:
-                x = functional.conv2d(x, kernel, bias)
-            x = functional.prelu(x, slope)
+                x = _prelu(functional.conv2d(x, kernel, bias), slope)
             if window:
-                x = functional.max_pool2d(x, window, 2, ceil_mode=True)
+                x = _max_of_pairs(x) if window == 2 else functional.max_pool2d(x, window, 2, ceil_mode=True)
         return functional.linear(x.movedim(1, -1), *self._head)
+
+
+def _prelu(maps: Tensor, slope: Tensor) -> Tensor:
+    """PReLU along whole rows of channels-last maps: ten channels alone are too few to vectorise."""
+    count, channels, height, width = maps.shape
+    rows = maps.permute(0, 2, 3, 1).reshape(count * height, width * channels)
+    return functional.prelu(rows, slope.repeat(width)).reshape(count, height, width, channels).permute(0, 3, 1, 2)
+
+
+def _max_of_pairs(maps: Tensor) -> Tensor:
+    """2 x 2 max-pooling that keeps an odd last row and column; quicker than PyTorch's on few channels."""
+    rows = maps[:, :, ::2].clone()
+    rows[:, :, : maps.shape[2] // 2].clamp_min_(maps[:, :, 1::2])
+    cells = rows[..., ::2].clone()
+    cells[..., : maps.shape[3] // 2].clamp_min_(rows[..., 1::2])
+    return cells
 
 
 def _kernel(array: NDArray[np.float32], device: torch.device) -> Tensor:
