@@ -271,6 +271,11 @@ def test_one_kind_of_pair_gives_a_note_and_no_rate(make_job, subjects, note):
     assert note in metrics["notes"][0]
 
 
+def test_a_probe_inside_its_gallery_is_noted(make_job):
+    metrics = run(make_job(np.eye(3) + 1, "abb", [], [(0, "G", [0, 1], [1, 2])]))
+    assert metrics["notes"] == ["Probes that are in the gallery they search find themselves and inflate the ranks: 1."]
+
+
 def test_all_templates_failed(make_job):
     verification = run(make_job(np.zeros((4, 2)), "aabb"), far_rule="nearest")["verification"]
     assert set(verification["tar_at_far"].values()) == {0}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from setfr.metrics.conventions import Bools
@@ -28,7 +29,7 @@ def coverage(job: Job, protocol: Protocol, failed: Bools) -> dict[str, Any]:
 
 
 def notes(metrics: dict[str, Any], protocol: Protocol, splits_without_rates: int) -> list[str]:
-    """Why an expected number is missing."""
+    """Why an expected number is missing, or should not be trusted."""
     found = []
     verification, identification = metrics.get("verification"), metrics.get("identification")
     if verification and not verification["genuine_pairs"]:
@@ -39,6 +40,8 @@ def notes(metrics: dict[str, Any], protocol: Protocol, splits_without_rates: int
         found.append(f"Splits that lack genuine or impostor pairs are left out of the mean: {splits_without_rates}.")
     if identification and not identification["mated_probes"]:
         found.append("No probe's subject is in a gallery, so there are no ranks. Check that subject names agree.")
+    if enrolled := sum(int(np.isin(search.probes, search.gallery).sum()) for search in protocol.searches):
+        found.append(f"Probes that are in the gallery they search find themselves and inflate the ranks: {enrolled}.")
     if protocol.fold_kind == "accuracy" and "folds" not in metrics:
         found.append("All pairs are in one fold, so there is no fold accuracy: its threshold comes from other folds.")
     return found
