@@ -206,6 +206,13 @@ def test_doubtful_input_is_noted(write, read):
     assert "more than one subject, such as p.jpg" in shared
 
 
+def test_ids_that_look_alike(write, read):
+    write("manifest.csv", "subject,template\nAnn Lee,1\nAnn\u00a0Lee,2\nann lee,3\n007,4\n7,5\n")
+    index = read("manifest")
+    assert index.templates["subject"].to_list() == ["Ann Lee", "Ann Lee", "ann lee", "007", "7"]
+    assert index.notes == ["Subjects 'Ann Lee' and 'ann lee' look alike, and count as different people."]
+
+
 def test_a_training_dataset_trains_on_all_unless_it_has_a_split(write, read):
     write("manifest.csv", THREE)
     index = read("manifest", training=True)

@@ -31,6 +31,11 @@ def with_file(rows: pl.DataFrame, file: object) -> pl.DataFrame:
     return rows.with_columns(file=pl.lit(str(file), dtype=pl.Categorical))
 
 
+def as_id(text: pl.Expr) -> pl.Expr:
+    """One spelling for ids that look the same: composed accents, and no non-breaking spaces."""
+    return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+
+
 def blocks(sheet: Sheet, wanted: Collection[str]) -> Iterator[pl.DataFrame]:
     """The `wanted` columns that exist, as text (null where blank), with `file` and `line`."""
     kept = [(index, name) for index, name in enumerate(sheet.columns) if name in wanted]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from setfr.datasets.cells import with_file
+from setfr.datasets.cells import as_id, with_file
 from setfr.datasets.layouts import Layout, Source
 from setfr.datasets.listing import Listing
 from setfr.datasets.pairs import add_own_pairs
@@ -38,8 +38,8 @@ def read_folder(layout: Layout, source: Source) -> Listing:
         notes.append(f"Ignored {len(loose):,} files in no person's folder, such as {loose[0]}.")
     role = parts.list.first().str.to_lowercase().replace(_ROLES) if depth else pl.lit(None)
     rows = rows.with_columns(
-        subject=parts.list.get(depth).str.normalize("NFC"),
-        template=parts.list.head(depth + 2).list.join("/").str.normalize("NFC"),
+        subject=as_id(parts.list.get(depth)),
+        template=as_id(parts.list.head(depth + 2).list.join("/")),
         role=role,
         frame=pl.lit(None, pl.Int32),
     )

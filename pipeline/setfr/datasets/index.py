@@ -48,6 +48,7 @@ def build_index(listing: Listing, root: Path, images: bool, training: bool) -> I
         rows = rows.with_columns(split=pl.lit("train"))
     index = _number(rows, root)
     index.notes = listing.notes
+    _note_similar_subjects(index)
     if images:
         _stat_files(index, root)
         _note_shared_faces(index)
@@ -113,6 +114,14 @@ def _stat_files(index: Index, root: Path) -> None:
     if files["file_size"].null_count() == len(paths):
         raise wrong_root(root, f"{len(paths):,} images, such as {paths[0]}, of which none exists")
     index.faces = index.faces.drop("file_size", "file_mtime").join(files, on="path", how="left", maintain_order="left")
+
+
+def _note_similar_subjects(index: Index) -> None:
+    subjects = index.templates["subject"].unique(maintain_order=True)
+    plain = subjects.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_suffix(".0")
+    if len(repeated := plain.filter(plain.is_duplicated())):
+        first, second, *_ = subjects.filter(plain == repeated[0])
+        index.notes.append(f"Subjects {first!r} and {second!r} look alike, and count as different people.")
 
 
 def _note_shared_faces(index: Index) -> None:

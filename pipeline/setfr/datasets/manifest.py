@@ -45,9 +45,8 @@ def _read_labels(rows: pl.DataFrame) -> pl.DataFrame:
             rows = rows.with_columns(cells.choices(rows, name, {word: word for word in words}))
     if "split" in rows and rows["split"].null_count() < rows.height:
         cells.require(rows, ("split",))
-    # An accented letter has two Unicode spellings, which look alike and mean one id.
     ids = [name for name in ("subject", "template", "media") if name in rows]
-    return rows.with_columns(pl.col(ids).str.normalize("NFC"))
+    return rows.with_columns(cells.as_id(pl.col(ids)))
 
 
 def read_geometry(rows: pl.DataFrame, sheet: Sheet) -> pl.DataFrame:

@@ -145,6 +145,7 @@ def _join_media(rows: pl.DataFrame, metadata: Path | None) -> pl.DataFrame:
     known = known.with_columns(pl.col("subject", "sighting_id").str.strip_suffix(".0"), _slashes()).join(
         rows, on=["subject", "path"], how="semi", maintain_order="left"
     )
+    # Where a person is sighted twice in one file, the first sighting stands for the file.
     known = known.select(names).drop_nulls().unique(names[:2], keep="first", maintain_order=True)
     rows = rows.join(known, on=["subject", "path"], how="left", maintain_order="left")
     rows = rows.with_columns(media=pl.coalesce("media", "sighting_id")).drop("sighting_id")

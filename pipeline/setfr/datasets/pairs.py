@@ -45,7 +45,7 @@ def add_own_pairs(listing: Listing, path: Path | None) -> Listing:
             cells.require(block, block.columns)
             if "same" in block:
                 block = block.with_columns(cells.choices(block, "same", LABELS))
-            block = block.with_columns(pl.col("a", "b").str.normalize("NFC"))
+            block = block.with_columns(cells.as_id(pl.col("a", "b")))
             cells.refuse(
                 block,
                 pl.col("a") == pl.col("b"),
