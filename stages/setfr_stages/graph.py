@@ -16,8 +16,8 @@ CODE = {
     "align": ("setfr_stages/align*", "setfr/faces"),
     "extract": ("setfr_stages/extract*", "setfr/encoders", "setfr/faces"),
     "train": ("setfr_stages/train*", "setfr/learning", "setfr/burst"),
-    "aggregate": ("setfr_stages/aggregate*", "setfr/pooling", "setfr/burst", "setfr/learning"),
-    "evaluate": ("setfr_stages/evaluate*", "setfr/metrics"),
+    "aggregate": ("setfr_stages/aggregate*", "setfr/pooling", "setfr/burst", "setfr/learning", "setfr/datasets"),
+    "evaluate": ("setfr_stages/evaluate*", "setfr/metrics", "setfr/datasets"),
     "report": ("setfr_stages/report*", "setfr/faces", "setfr/pooling", "setfr/burst"),
 }
 

@@ -23,7 +23,10 @@ _DVC_CONFIG = """\
 {no_scm}[cache]
     type = "reflink,hardlink,copy"
 """
-_IGNORED = "/.work/\n/data/\n/plan/\n/dvc_plots/\n/reports/*\n!/reports/metrics.json\n__pycache__/\n"
+_IGNORED = {
+    ".gitignore": "/.work/\n/data/\n/plan/\n/dvc_plots/\n/reports/*\n!/reports/metrics.json\n__pycache__/\n",
+    ".dvcignore": "# DVC looks through all other folders on every call. Add any dataset kept here.\n/.venv/\n/.work/\n",
+}
 
 
 def find() -> Path:
@@ -48,8 +51,9 @@ def create(folder: Path) -> None:
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / name)
-    with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
-        ignored.write(f"\n{_IGNORED}")
+    for ignore_file, lines in _IGNORED.items():
+        with (folder / ignore_file).open("a", encoding="utf-8") as ignored:
+            ignored.write(f"\n{lines}")
     set_up_dvc(folder)
 
 

@@ -1,0 +1,101 @@
+"""Time whole commands at IJB-C's size, beside plain_baseline.py in the same run.
+
+Times include DVC and start-up. Memory is the peak of all processes' resident sets added together.
+"""
+
+import argparse
+import contextlib
+import json
+import shutil
+import statistics
+import sys
+import sysconfig
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+HERE = Path(__file__).parent
+SETFR = Path(sysconfig.get_path("scripts")) / "setfr-pipe"
+
+
+@dataclass
+class Cost:
+    seconds: float
+    gigabytes: float
+
+
+def measure(*command: object, cwd: Path | None = None) -> Cost:
+    with tempfile.TemporaryFile("w+") as log:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen(list(map(str, command)), cwd=cwd, stdout=log, stderr=log)
+        while True:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                status = process.wait(0.05)
+                break
+        if status:
+            log.seek(0)
+            sys.exit(log.read())
+        return Cost(time.perf_counter() - started, peak / 1e9)
+
+
+def median(costs: list[Cost]) -> Cost:
+    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.gigabytes for cost in costs))
+
+
+def first_run(scratch: Path, scale: float) -> tuple[Path, Path, Cost]:
+    data, workspace = scratch / f"data-{scale}", scratch / f"workspace-{scale}"
+    measure(sys.executable, HERE / "make_ijb_shaped.py", data, "--scale", scale)
+    measure(SETFR, "init", workspace)
+    settings = ["dataset=ijbc", f"dataset.root={data}", "encoder=precomputed", f"encoder.path={data / 'features.npy'}"]
+    return data, workspace, measure(SETFR, "run", *settings, cwd=workspace)
+
+
+def row(work: str, cost: Cost, ratio: str, target: str) -> None:
+    print(f"| {work} | {cost.seconds:.2f} | {cost.gigabytes:.2f} | {ratio} | {target} |", flush=True)
+
+
+def against_baseline(scratch: Path) -> None:
+    data, workspace, first = first_run(scratch, 1.0)
+    plain = measure(sys.executable, HERE / "plain_baseline.py", data)
+    row("`plain_baseline.py`", plain, "", "")
+    row("First run, from text files and `.npy`", first, f"{plain.seconds / first.seconds:.2f}× faster", "≥ 1.5×, 2 GB")
+    rerun = median([measure(SETFR, "run", f"aggregate.lambda={lam}", cwd=workspace) for lam in (0.3, 0.5, 2)])
+    row("A new λ, to the report (median of 3)", rerun, f"{plain.seconds / rerun.seconds:.2f}× faster", "≥ 4×, 2 GB")
+    values = ",".join(f"{0.011 * 1.5**step:.3g}" for step in range(20))
+    sweep = measure(SETFR, "sweep", f"aggregate.lambda={values}", cwd=workspace)
+    row("A sweep of 20 values of λ", sweep, f"{sweep.seconds / plain.seconds:.2f}× the time", "≤ 1.25×, 2 GB")
+    idle = median([measure(SETFR, "run", cwd=workspace) for _ in range(3)])
+    row("A run with nothing stale (median of 3)", idle, "", "≤ 3 s")
+    row("`setfr-pipe --help` (median of 5)", median([measure(SETFR, "--help") for _ in range(5)]), "", "≤ 0.4 s")
+
+
+def tenfold(scratch: Path) -> None:
+    small: dict[str, Cost] = {}
+    for scale in (0.4, 4.0):
+        data, workspace, whole = first_run(scratch, scale)
+        costs = {"whole run": whole}
+        costs |= {name: measure(SETFR, "stage", name, cwd=workspace) for name in ("aggregate", "evaluate")}
+        pairs = json.loads((workspace / "reports/metrics.json").read_text())["verification"]["impostor_pairs"]
+        targets = {"whole run": "≤ 4 GB", "aggregate": "≤ 12×", "evaluate": ""}
+        for name, cost in costs.items():
+            ratio = f"{cost.seconds / small[name].seconds:.1f}× scale 0.4" if small else ""
+            row(f"Scale {scale:g} ({pairs / 1e6:.1f}M pairs): {name}", cost, ratio, targets[name] if small else "")
+        small = costs
+        shutil.rmtree(data)
+        shutil.rmtree(workspace)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["baseline", "tenfold"], help="one half; tenfold needs 12 GB of disk")
+    only = parser.parse_args().only
+    print("| Work | Seconds | Peak GB | Ratio | Target |\n|---|---|---|---|---|")
+    for name, part in (("baseline", against_baseline), ("tenfold", tenfold)):
+        if only in (None, name):
+            with tempfile.TemporaryDirectory() as folder:
+                part(Path(folder))

@@ -1,0 +1,89 @@
+"""Which stages real DVC reruns. The tests share one workspace, and each starts from a finished run."""
+
+import shutil
+
+import pytest
+
+POOLING = ["aggregate", "evaluate", "report"]
+RUN = ("setfr-pipe", "run")
+
+
+@pytest.fixture(scope="module")
+def space(new_workspace, write_folder, write_encoder):
+    space = new_workspace("it's a $pace")
+    space.photos = write_folder(space.root.parent / 'my "photos" $HOME')
+    space.model = write_encoder(space.root.parent / "first.onnx", seed=0)
+    space.run("dataset=folder", f"dataset.root={space.photos}", "encoder=onnx", "encoder.path=../first.onnx")
+    return space
+
+
+def embedded(space):
+    return space.read("data/eval/extract/extract.json")["embedded"]
+
+
+def test_the_first_run_scores_all_pairs_of_templates(space):
+    verification = space.read("reports/metrics.json")["verification"]
+    assert (verification["genuine_pairs"], verification["impostor_pairs"]) == (5 * 3, 15 * 14 // 2 - 5 * 3)
+    assert embedded(space) == 45
+
+
+def test_execution_settings_rerun_nothing(space):
+    assert space.ran(*RUN, "compute.batch_size=7", "compute.workers=1", "compute.device=cpu") == []
+
+
+def test_lambda_edited_in_conf_reruns_pooling_and_going_back_reruns_nothing(space):
+    vectors = space.root / "data/aggregate/templates.parquet"
+    before = vectors.read_bytes(), space.read("reports/metrics.json")
+    space.edit("lambda: 1.0", "lambda: 1e-2")
+    assert space.ran("dvc", "repro") == POOLING
+    assert vectors.read_bytes() != before[0]
+    assert space.ran(*RUN, "aggregate.lambda=1") == []
+    assert (vectors.read_bytes(), space.read("reports/metrics.json")) == before
+
+
+def test_one_stage_runs_alone_and_names_what_is_stale(space):
+    output = space.run("stage=aggregate", "aggregate.lambda=0.5")
+    assert "stage aggregate" in output and "stage evaluate" not in output
+    assert "Left stale, until `setfr-pipe run`: evaluate, report" in output
+    assert "Stale earlier stages, which run first: evaluate\n" in space.run("stage=report")
+
+
+def test_new_model_bytes_under_the_same_name_rerun_extract_but_not_detect(space, write_encoder):
+    write_encoder(space.model, seed=1)
+    assert space.ran(*RUN) == ["extract@eval", "train", *POOLING]
+    assert embedded(space) == 45
+    write_encoder(space.model, seed=0)
+    assert space.ran(*RUN) == []
+
+
+def test_one_changed_and_two_added_images_are_all_that_is_embedded(space, sample_photos):
+    folder = space.photos / "person 0" / "set0"
+    shutil.copyfile(sample_photos[6][0], next(folder.iterdir()))
+    for photo in sample_photos[7][:2]:
+        shutil.copyfile(photo, folder / f"new-{photo.name}")
+    assert space.ran(*RUN) == ["index@eval", "detect@eval", "align@eval", "extract@eval", "train", *POOLING]
+    assert embedded(space) == 3
+
+
+@pytest.mark.parametrize("bad", ["aggregate.lamda=2", "aggregate.lambda=-1", "dataset.root=nowhere", "stage=agregate"])
+def test_a_refused_run_writes_nothing(space, bad):
+    files = [space.root / name for name in ("conf/params.yaml", "dvc.lock", "plan/aggregate.json")]
+    before = [file.read_bytes() for file in files]
+    assert "Error: " in space.run("aggregate.method=mean", bad, succeeds=False)
+    assert [file.read_bytes() for file in files] == before
+
+
+def test_compare_leaves_the_settings_alone_and_clean_frees_only_old_work(space, write_encoder):
+    other = write_encoder(space.root.parent / "other.onnx", seed=2)
+    params = (space.root / "conf/params.yaml").read_bytes()
+    space.call("setfr-pipe", "compare", "mean", f"other:encoder.path={other}")
+    assert (space.root / "conf/params.yaml").read_bytes() == params
+    assert len(list(space.root.glob(".work/extract-*"))) > 1
+    space.call("setfr-pipe", "clean")
+    assert len(list(space.root.glob(".work/extract-*"))) == len(list(space.root.glob(".work/detect-*"))) == 1
+    assert space.ran(*RUN) == []
+
+
+def test_a_stage_refuses_inputs_from_other_settings(space):
+    space.run("stage=plan", "aggregate.lambda=9")
+    assert "from other settings" in space.call("setfr-pipe", "stage", "evaluate", succeeds=False)
