@@ -8,6 +8,7 @@ from PIL import Image
 
 from setfr_stages.report import bursts, run, thumbnails
 from setfr_stages.report.coverage import read_coverage
+from setfr_stages.report.page import REWEIGHTED_SHOWN
 from setfr_stages.settings.report import ReportSettings
 from setfr_stages.tables import read_json, read_table, write_json, write_table
 
@@ -58,7 +59,7 @@ def test_a_report_for_sharing_has_no_face_name_or_path(job):
     page = Page(job)
     assert page.count("img") == 0
     assert "secret" not in page.source and "alert" not in page.source
-    for kept in ("robust on folder", "81.25", "ab" * 32, "This is no face model.", "degree 0.625"):
+    for kept in ("robust on a folder dataset", "81.25", "ab" * 32, "This is no face model.", "degree 0.625"):
         assert kept in page.text
 
 
@@ -69,6 +70,19 @@ def test_weights_under_the_faces_match_a_solution_by_hand(job):
     job.plan["settings"]["aggregate"] |= {"method": "democratic", "lambda": 3.0, "lambda4": 0.0}
     # GMP: 1/6 and 1/4, of mean 3/16. QA-GMP: 1/30 and 1/5, of mean 3/40. Stored: 0.1 and 0.7, of mean 1/4.
     assert "0.80 1.33 2.67 2.80" + " 0.20 0.89 0.44 0.40" * 3 in Page(job).text
+
+
+def test_large_templates_of_distinct_people_are_shown_first():
+    rows = [("a", 2, 0.99), ("b", 12, 0.7), ("b", 10, 0.8), ("c", 6, 0.9), ("d", 1, 1.0), ("e", 40, 0.5)]
+    templates = pl.DataFrame(rows, schema=["subject", "faces", "burst_degree"], orient="row")
+    assert bursts.burstiest(templates, 9)["burst_degree"].to_list() == [0.8, 0.5, 0.9, 0.99]
+
+
+def test_templates_pooled_like_the_mean_are_not_called_reweighted():
+    templates = pl.DataFrame({"template": range(3), "faces": 5})
+    stored = [0.2] * 5 + [0.4, 0.15, 0.15, 0.15, 0.15] + [0.8, 0.05, 0.05, 0.05, 0.05]
+    weights = pl.DataFrame({"template": np.arange(3).repeat(5), "weight": stored})
+    assert bursts.most_reweighted(templates, weights, 3)["template"].to_list() == [2, 1]
 
 
 def test_a_burst_cannot_crowd_out_the_small_groups():
@@ -132,7 +146,7 @@ def test_the_largest_settings_stay_under_5_mb_even_with_noise_for_faces(job):
     noise = Image.fromarray(rng.integers(0, 256, (1500, 1500, 3), np.uint8))
     noise.save(job.inputs["align"] / "contact_sheet.jpg", quality=95)
     limits = {name: field.get("maximum") for name, field in ReportSettings.model_json_schema()["properties"].items()}
-    count = limits["burstiest"] * bursts.FACES_SHOWN + limits["errors"] * 2 * 2 * 4
+    count = (limits["burstiest"] + REWEIGHTED_SHOWN) * bursts.FACES_SHOWN + limits["errors"] * 2 * 2 * 4
     picture = max(map(len, thumbnails.read_thumbnails(job, range(6)).values())) + 600  # with its markup
     assert count * picture + len(thumbnails.contact_sheet(job)) + 500_000 < 5_000_000
 

@@ -12,7 +12,7 @@ from setfr_stages.compare.results import Comparison
 from setfr_stages.evaluate import evaluate_many
 from setfr_stages.job import Job
 from setfr_stages.report.charts import cmc_chart, roc_chart
-from setfr_stages.report.provenance import sample_notes, settings_rows, stage_notes
+from setfr_stages.report.provenance import dataset_name, sample_notes, settings_rows, stage_notes
 from setfr_stages.report.rendering import render
 from setfr_stages.summary import Metrics
 from setfr_stages.tables import atomic, write_csv
@@ -70,7 +70,7 @@ def _page(comparison: Comparison, jobs: list[Job], swept: Sweep | None, plots: d
             curves[name.upper()] = drawn
     return render(
         "compare.html",
-        title=f"{f'Sweep of {swept.key}' if swept else 'Comparison'} on {settings['dataset']['name']}",
+        title=f"{f'Sweep of {swept.key}' if swept else 'Comparison'} on {dataset_name(settings)}",
         notices=comparison.notices,
         notes=comparison.notes,
         comparison=comparison,

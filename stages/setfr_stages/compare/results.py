@@ -52,6 +52,9 @@ class Table:
     def title(self) -> str:
         return f"{SCOPES[self.scope]}, {_TASKS[self.task]}"
 
+    def highest(self, column: int) -> float:
+        return max(cell.reading.value for cells in self.rows.values() if (cell := cells[column]))
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -76,8 +79,8 @@ class Comparison:
         lines = [f"Rates in %, each with its difference in points from the baseline, {self.baseline_name}."]
         if any(metrics.get("intervals") for metrics in self.metrics):
             lines.append(
-                "Brackets hold the paired 95% bootstrap interval of the difference; * marks one that leaves out zero, "
-                "with no correction for the number of comparisons."
+                "Brackets hold the paired 95% bootstrap interval of the difference; * marks one that leaves out zero "
+                "at a supported rate, with no correction for the number of comparisons."
             )
         if not all(column.supported for table in tables for column in table.columns):
             lines.append(UNSUPPORTED)

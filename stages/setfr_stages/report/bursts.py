@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from setfr.burst import gmp_weights, quickshift
 from setfr_stages.job import Job
-from setfr_stages.tables import as_matrix, read_table
+from setfr_stages.tables import read_table
 
 FACES_SHOWN, GROUPS_SHOWN = 24, 8
 # Left alone, the highest degrees go to pairs of duplicates, which show nothing. Larger templates go first.
@@ -40,15 +40,31 @@ class Burst:
     full_bar: float
 
 
-def read_bursts(job: Job, templates: pl.DataFrame, weights: pl.DataFrame) -> list[Burst]:
-    """The burstiest of `templates`, one a person. `weights` is the `aggregate` stage's table of faces."""
+def burstiest(templates: pl.DataFrame, count: int) -> pl.DataFrame:
+    """The templates of highest burst degree, one a person."""
     size = pl.col("faces")
-    chosen = (
+    return (
         templates.filter(size >= 2)
         .sort(size >= _LARGE, size >= _MEDIUM, "burst_degree", descending=True, maintain_order=True)
         .unique("subject", keep="first", maintain_order=True)
-        .head(job.plan["report"]["burstiest"])
+        .head(count)
     )
+
+
+def most_reweighted(templates: pl.DataFrame, weights: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Of the templates that can be shown whole, those whose stored weights differ most from the plain mean's.
+
+    The burstiest are often one burst and nothing else, where pooling has no choice to make.
+    """
+    shift = (pl.col("weight") - 1 / pl.len()).abs().sum()
+    whole = templates.filter(pl.col("faces").is_between(_MEDIUM, FACES_SHOWN))
+    shifts = weights.join(whole, on="template", how="semi").group_by("template").agg(shift=shift)
+    ranked = whole.join(shifts, on="template").filter(pl.col("shift") > 0.01).sort("shift", "template", descending=True)
+    return ranked.head(count).drop("shift")
+
+
+def read_bursts(job: Job, chosen: pl.DataFrame, weights: pl.DataFrame) -> list[Burst]:
+    """The `chosen` templates, ready to draw. `weights` is the `aggregate` stage's table of faces."""
     wanted = chosen["template"].to_list()
     weights = weights.filter(pl.col("template").is_in(wanted)).unique(["template", "face", "row"])
     members = dict(_read_members(job.inputs["extract"], wanted))
@@ -68,7 +84,7 @@ def weigh(faces: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
 
     `gmp` is α = (K + λI)⁻¹1 without the factor q, so that burstiness is seen apart from quality.
     """
-    features = as_matrix(faces["embedding"])
+    features = faces["embedding"].to_numpy()
     quality = faces["quality"].to_numpy().astype(np.float64)
     lam = settings["lambda"]
     return faces.select("face", "quality").with_columns(
@@ -101,7 +117,9 @@ def _groups(faces: pl.DataFrame) -> list[Group]:
 def _read_members(folder: Path, wanted: list[int]) -> Iterator[tuple[int, pl.DataFrame]]:
     """Each wanted template's rows. Embeddings are read only from the partitions that hold one."""
     for path in sorted(folder.glob("part-*.parquet")):
-        if read_table(path, ["template"])["template"].is_in(wanted).any():
-            part = read_table(path, ["template", "face", "row", "embedding"])
-            for members in part.filter(pl.col("template").is_in(wanted)).partition_by("template"):
-                yield members["template"][0], members
+        numbers = read_table(path, ["template"])["template"].to_numpy()
+        for template in wanted:
+            rows = np.flatnonzero(numbers == template)  # A partition is sorted by template.
+            if len(rows):
+                part = pl.scan_parquet(path, glob=False).select("template", "face", "row", "embedding")
+                yield template, part.slice(rows[0], len(rows)).collect()

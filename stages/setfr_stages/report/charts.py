@@ -18,10 +18,11 @@ Curve = Mapping[str, Sequence[float]]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and two darker ones.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#6b4e16")
+_LOWEST_FAR = 1e-6  # The strictest rate that is reported. Below it, a few pairs would set the chart's scale.
 _DASHES = ("none", "6 3", "2 3")
 WIDE, NARROW = 520, 370  # For two and three charts across the page, with text of the same size.
 _LEFT, _MARGIN, _TOP, _BOTTOM = 58, 18, 12, 262
-_LEGEND_TOP, _LEGEND_ROW, _LETTER_WIDTH, _LEGEND_LETTERS = 322, 18, 7.6, 56
+_LEGEND_TOP, _LEGEND_ROW, _LETTER_WIDTH, _LEGEND_LETTERS = 328, 18, 7.6, 56
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def draw(
         lines=lines,
         bars=bars,
         legend=entries,
-        x_label_size=_label_size(x_axis, right - _LEFT),
+        stagger=_crowded(x_axis, right - _LEFT),
         x=x,
         y=y,
         path=path,
@@ -111,7 +112,7 @@ def roc_chart(curves: Mapping[str, Curve], ordered: bool = False) -> Markup | No
     """TAR against FAR as steps, since no threshold reaches a point between two measured ones."""
     lines = []
     for (name, curve), style in zip(curves.items(), styles(len(curves), ordered), strict=True):
-        points = sorted(p for p in zip(curve["far"], curve["tar"], strict=True) if p[0] > 0)
+        points = sorted(p for p in zip(curve["far"], curve["tar"], strict=True) if p[0] >= _LOWEST_FAR)
         if points:
             far, tar = zip(*points, strict=True)
             lines.append(Series(name, far, tar, *style, steps=True))
@@ -137,10 +138,9 @@ def cmc_chart(curves: Mapping[str, Curve], ordered: bool = False) -> Markup | No
     return draw("CMC", x_axis, y_axis, lines)
 
 
-def _label_size(axis: Axis, width: float) -> float:
-    """A font size at which neighbouring tick labels stay apart, down to the smallest that can be read."""
-    letters = len(axis.ticks) * (1 + max(len(label) for _, label in axis.ticks))
-    return round(min(12, max(7, width / letters / 0.6)), 1)
+def _crowded(axis: Axis, width: float) -> bool:
+    """Whether tick labels would touch unless every second one is set lower."""
+    return len(axis.ticks) * max(len(label) for _, label in axis.ticks) * _LETTER_WIDTH > width
 
 
 def _rank_axis(last: float) -> Axis:

@@ -6,16 +6,17 @@ import polars as pl
 
 from setfr_stages.job import Job
 from setfr_stages.report.burstiness import accuracy_chart, degree_chart
-from setfr_stages.report.bursts import FACES_SHOWN, read_bursts
+from setfr_stages.report.bursts import FACES_SHOWN, burstiest, most_reweighted, read_bursts
 from setfr_stages.report.charts import COLOURS, cmc_chart, roc_chart
 from setfr_stages.report.coverage import read_coverage
 from setfr_stages.report.mistakes import read_mistakes
-from setfr_stages.report.provenance import method_name, sample_notes, settings_rows, stage_notes
+from setfr_stages.report.provenance import dataset_name, method_name, sample_notes, settings_rows, stage_notes
 from setfr_stages.report.rendering import render
 from setfr_stages.report.thumbnails import contact_sheet, read_thumbnails
 from setfr_stages.summary import UNSUPPORTED, Metrics, headline, readings
 from setfr_stages.tables import read_json, read_table
 
+REWEIGHTED_SHOWN = 3
 _PRECOMPUTED_KEYS = ("name", "path", "sha256", "hash", "model_id", "flip", "flip_appended")
 
 
@@ -26,7 +27,7 @@ def run(job: Job) -> None:
     metrics = read_json(job.inputs["evaluate"] / "metrics.json")
     page = render(
         "report.html",
-        title=f"{method_name(settings)} on {settings['dataset']['name']}",
+        title=f"{method_name(settings)} on {dataset_name(settings, private)}",
         private=private,
         notices=[encoder["notice"]] if encoder["notice"] else [],
         notes=_notes(job, metrics, private),
@@ -86,7 +87,10 @@ def _templates(job: Job, metrics: Metrics) -> dict[str, Any]:
     tested = templates.filter(pl.col("split") == "test")
     weights = read_table(job.inputs["aggregate"] / "faces.parquet", ["template", "face", "row", "quality", "weight"])
     details = read_json(job.inputs["evaluate"] / "details.json")
-    bursts, mistakes = read_bursts(job, tested, weights), read_mistakes(job, templates, weights)
+    count = job.plan["report"]["burstiest"]
+    top = burstiest(tested, count)
+    moved = most_reweighted(tested.join(top, on="template", how="anti"), weights, min(count, REWEIGHTED_SHOWN))
+    bursts, mistakes = read_bursts(job, pl.concat([top, moved]), weights), read_mistakes(job, templates, weights)
     faces = [face["face"] for burst in bursts for group in burst.groups for face in group.shown]
     faces += [face for mistake in mistakes for face in (*mistake.a.shown, *mistake.b.shown)]
     empty = tested.filter(pl.col("faces") == 0)
@@ -97,7 +101,8 @@ def _templates(job: Job, metrics: Metrics) -> dict[str, Any]:
         "by_size": accuracy_chart("Faces in the template", details["by_template_size"], details["far"]),
         "single_face": tested.filter(pl.col("faces") == 1).height,
         "empty_templates": empty["id"].to_list(),
-        "bursts": bursts,
+        "bursts": bursts[: top.height],
+        "reweighted": bursts[top.height :],
         "faces_shown": FACES_SHOWN,
         "colours": COLOURS,
         "mistakes": mistakes,

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from setfr.pooling.names import split_plugin
@@ -21,6 +22,14 @@ def method_name(settings: dict[str, Any]) -> str:
     """The pooling method, or just the function of a plug-in."""
     method: str = settings["aggregate"]["method"]
     return method.rpartition(":")[2]
+
+
+def dataset_name(settings: dict[str, Any], private: bool = False) -> str:
+    """A benchmark's name, or the folder that the user's own data is in."""
+    name: str = settings["dataset"]["name"]
+    if name not in ("folder", "manifest"):
+        return name
+    return f"a {name} dataset" if private else Path(settings["dataset"]["root"]).name
 
 
 def stage_notes(job: Job, stage: str) -> list[str]:

@@ -11,7 +11,7 @@ class ReportSettings(Section):
     faces: bool = True
     """False leaves out faces, names and paths, so that the report can be shared."""
 
-    burstiest: int = Field(default=5, ge=0, le=12)
+    burstiest: int = Field(default=4, ge=0, le=12)
     """How many of the burstiest templates are shown face by face."""
 
     errors: int = Field(default=6, ge=0, le=24)
