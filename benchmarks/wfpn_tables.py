@@ -166,7 +166,8 @@ def gain(wrong: Tensor, rival_wrong: Tensor, sources: int) -> str:
 
 def show(title: str, header: list[str], rows: list[list[object]]) -> None:
     print(f"\n{title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
+    lines: list[Sequence[object]] = [header, ["---"] * len(header), *rows]
+    for row in lines:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 

@@ -141,6 +141,7 @@ def load_scorer(path: Path | str, encoder_hash: str | None = None) -> Scorer:
     if encoder_hash is not None and encoder_hash != trained_for:
         raise InputError(
             f"{path}: was trained for the encoder with hash {trained_for[:12]}, and this one's is "
-            f"{encoder_hash[:12]}. Use the same model and preprocessing, or train again."
+            f"{encoder_hash[:12]}. Use the same model and preprocessing, or train again. Precomputed "
+            "embeddings of one model must be given the same encoder.model_id, in training too."
         )
     return scorer

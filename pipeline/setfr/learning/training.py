@@ -135,9 +135,10 @@ class Trainer:
             size = dynamic_size(size, random)
         labels = self._next_labels()
         faces = self._faces(self.instances.draw(self.persons[labels], size, random))
-        if recipe.dropout:  # NumPy draws the mask several times faster than torch does on a CPU
-            kept = random.random(faces.shape, dtype=np.float32) >= recipe.dropout
-            faces *= torch.from_numpy(kept * np.float32(1 / (1 - recipe.dropout))).to(self.device)
+        if recipe.dropout:  # 16 random bits an entry: several times faster than torch's dropout on a CPU
+            bits = random.bit_generator.random_raw(math.ceil(faces.numel() / 4)).view(np.uint16)[: faces.numel()]
+            kept = (bits >= int(recipe.dropout * 2**16)).astype(np.float32)
+            faces.mul_(torch.from_numpy(kept).view(faces.shape).to(self.device)).div_(1 - recipe.dropout)
         self._optimizer.zero_grad()
         loss = self._classifier.backward(self.model(faces), labels, random)
         self._optimizer.step()
