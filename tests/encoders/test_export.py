@@ -1,3 +1,4 @@
+import onnx.parser
 import pytest
 import torch
 from numpy.testing import assert_allclose
@@ -32,6 +33,19 @@ def test_an_exported_module_gives_its_own_embeddings(tmp_path, crops, runtime):
     assert module.training
     expected = module.eval().body(torch.from_numpy(crops).permute(0, 3, 1, 2) / 127.5 - 1).detach().numpy()
     assert_allclose(Encoder(ModelSpec(str(path), 16, runtime=runtime)).embed(crops), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("opset", [8, 20])
+def test_the_torch_runtime_reads_old_and_new_opsets(tmp_path, crops, opset):
+    header = f'<ir_version: 9, opset_import: ["" : {opset}]>'
+    graph = """g (float[1,3,16,16] x) => (float[1,768] y)
+        <float[3] one = {1, 1, 1}, float[3] four = {4, 4, 4}, int64[2] shape = {1, 768}>
+        { z = BatchNormalization(x, one, four, one, four)  y = Reshape OPTIONS (z, shape) }"""
+    text = header + graph.replace("OPTIONS", "<allowzero = 1>" if opset == 20 else "")
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+    scaled = crops.transpose(0, 3, 1, 2).reshape(len(crops), -1) / 127.5 - 1
+    encoder = Encoder(ModelSpec(str(tmp_path / "m.onnx"), 16, runtime="torch"))
+    assert_allclose(encoder.embed(crops), (scaled - 1) / 2 + 4, atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx.version_converter
 import onnx2torch
 import torch
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from setfr.encoders.onnx_runtime import OnnxRunner
 from setfr.encoders.runner import Crops, DeviceError, Embeddings
 from setfr.errors import InputError
 
+_OPSETS = range(9, 18)  # What onnx2torch knows.
 # torch.compile keeps its state per process, and each GPU has a thread.
 _COMPILING = threading.Lock()
 
@@ -28,6 +30,11 @@ class _Network(torch.nn.Module):
         super().__init__()
         spec = reference.spec
         model = onnx.load(spec.path, format="protobuf")
+        opset = next(item.version for item in model.opset_import if item.domain in ("", "ai.onnx"))
+        if opset not in _OPSETS:
+            model = onnx.version_converter.convert_version(model, _OPSETS[-1])
+        for attribute in (item for node in model.graph.node for item in node.attribute if item.name == "allowzero"):
+            attribute.i = 0  # torch's exporter sets it and onnx2torch refuses it. It matters only to empty tensors.
         outputs = [item for item in model.graph.output if item.name == reference.output_name]
         del model.graph.output[:]
         model.graph.output.extend(outputs)
