@@ -1,7 +1,8 @@
 """The aggregate stage: pool every template, one task per partition of embeddings.
 
 Each task leaves a piece per variant under `job.work`, so an interrupted run continues from the
-partitions it finished. The pieces are removed once they have been joined.
+partitions it finished. The pieces are removed once they have been joined. Burst degrees and
+groups are kept there, a few bytes a face, since a new method or λ leaves them as they are.
 """
 
 import shutil
@@ -74,10 +75,10 @@ def _variant(job: Job, norm_mean: float, norm_std: float) -> Variant:
     if settings.learn and (scorer is None or scorer.kind != settings.learn):
         raise InputError(f"aggregate: there are no trained {settings.learn} weights. Run the train stage first.")
 
-    read = [*partitions(job.inputs["extract"]), *partitions(training_side(job.inputs)[1])]
-    read += [weights] if weights else []
-    stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in read]
-    folder = job.work / "aggregate" / digest([job.plan, stamps, norm_mean, norm_std])
+    embeddings = _stamps(partitions(job.inputs["extract"]))
+    trained = _stamps([*partitions(training_side(job.inputs)[1]), *([weights] if weights else [])])
+    folder = job.work / "aggregate" / digest([job.plan, embeddings, trained, norm_mean, norm_std])
+    bursts = job.work / "bursts" / digest([job.plan.get("code"), embeddings, settings.k, settings.beta])
     scores = whitening = None
     if settings.quality == "column":
         scores = folder / "scores.parquet"
@@ -87,7 +88,11 @@ def _variant(job: Job, norm_mean: float, norm_std: float) -> Variant:
         if matrix is not None:
             whitening = folder / "whitening.parquet"
             write_table(pa.table({"row": vectors_column(matrix)}), whitening)
-    return Variant(settings, folder, norm_mean, norm_std, weights, scores, whitening)
+    return Variant(settings, folder, bursts, norm_mean, norm_std, weights, scores, whitening)
+
+
+def _stamps(files: list[Path]) -> list[tuple[str, int, int]]:
+    return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
 
 
 def _join(job: Job, variant: Variant, parts: list[Path]) -> None:

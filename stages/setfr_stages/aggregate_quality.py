@@ -39,8 +39,9 @@ def length_statistics(inputs: dict[str, Path]) -> tuple[float, float]:
 def face_quality(faces: pl.DataFrame, variant: Variant) -> Floats:
     """q for each row of a partition. A learned source gives `norm` here; its network replaces that."""
     if variant.scores:
-        by_row = read_table(variant.scores)
-        return faces["row"].replace_strict(by_row["row"], by_row["quality"]).to_numpy().astype(np.float64)
+        keys = ["row", "face"]
+        scored = faces.select(keys).join(read_table(variant.scores), on=keys, how="left", maintain_order="left")
+        return scored["quality"].to_numpy().astype(np.float64)
     if variant.settings.quality == "none":
         return np.ones(len(faces))
     if variant.settings.quality == "detector":

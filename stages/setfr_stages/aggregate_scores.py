@@ -1,6 +1,7 @@
 """`aggregate.quality=column`: scores from outside, in the manifest or in a file of their own."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,11 +23,12 @@ _RESCALE = "Scale the scores to between 0 and 1, with 1 the best."
 
 
 def column_scores(inputs: dict[str, Path], file: str | None) -> pl.DataFrame:
-    """`row` and `quality` for each dataset row that has an embedding."""
+    """`row`, `face` and `quality` of each face with an embedding. A video's row holds many faces."""
     members = read_table(inputs["index"] / "members.parquet", ["face", "row", "quality"])
-    embedded = pl.concat(read_table(part, ["row"]) for part in partitions(inputs["extract"]))
+    embedded = pl.concat(read_table(part, ["row", "face"]) for part in partitions(inputs["extract"]))
     faces = read_table(inputs["index"] / "faces.parquet", ["face", "path", "frame"])
-    rows = members.join(embedded, on="row", how="semi").unique("row").join(faces, on="face").sort("row")
+    rows = members.join(embedded, on=["row", "face"], how="semi").unique(["row", "face"])
+    rows = rows.join(faces, on="face").sort("row", "face")
     if file:
         rows = _from_file(Path(file), rows.drop("quality"), read_json(inputs["index"] / "index.json"))
     elif rows["quality"].null_count() == len(rows):
@@ -45,10 +47,10 @@ def column_scores(inputs: dict[str, Path], file: str | None) -> pl.DataFrame:
         if first["quality"] is None or np.isnan(first["quality"]):
             raise InputError(f"{source}: no score for {face} {count}. Give every face one.")
         raise InputError(f"{source}: the score of {face} is {first['quality']:g} {count}. {_RESCALE}")
-    return rows.select("row", pl.col("quality").cast(pl.Float32))
+    return rows.select("row", "face", pl.col("quality").cast(pl.Float32))
 
 
-def _from_file(path: Path, rows: pl.DataFrame, index: dict) -> pl.DataFrame:
+def _from_file(path: Path, rows: pl.DataFrame, index: dict[str, Any]) -> pl.DataFrame:
     """`rows` with the file's `quality`: matched by path and frame if it has paths, else by position."""
     scores = _read_npy(path) if path.suffix.lower() == ".npy" else _read_sheet(path)
     if "path" not in scores or rows["path"].null_count() == len(rows):
@@ -73,8 +75,11 @@ def _from_file(path: Path, rows: pl.DataFrame, index: dict) -> pl.DataFrame:
             "or drop the path column and give one score per dataset row."
         ),
     )
-    keys = ["path", "frame"]
-    return rows.join(scores.select(*keys, "quality").unique(), on=keys, how="left", nulls_equal=True).sort("row")
+    by_frame = scores.select("path", "frame", "quality").unique()
+    by_file = by_frame.filter(pl.col("frame").is_null()).select("path", of_file="quality")
+    rows = rows.join(by_frame, on=["path", "frame"], how="left", maintain_order="left")
+    rows = rows.join(by_file, on="path", how="left", maintain_order="left")
+    return rows.with_columns(quality=pl.coalesce("quality", "of_file"))
 
 
 def _read_sheet(path: Path) -> pl.DataFrame:

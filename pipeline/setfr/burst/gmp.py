@@ -22,27 +22,40 @@ def gmp_weights(faces: ArrayLike, target: ArrayLike = 1.0, lam: float = 1.0) -> 
         raise InputError(f"lam is {lam}. Give a number that is 0 or more.")
     rows = as_unit_rows(faces)
     try:
-        wanted = np.broadcast_to(np.asarray(target, np.float64), rows.shape[:-1])[..., None]
+        wanted = np.broadcast_to(np.asarray(target, np.float64), rows.shape[:-1])
     except ValueError as error:
         raise InputError(f"target needs one number per face, shaped {rows.shape[:-1]}.") from error
     if not np.isfinite(wanted).all():
         raise InputError("target holds NaN or infinity. Give one number per face.")
 
-    if lam < NEGLIGIBLE_LAMBDA:
-        return _pseudo_inverse(rows, wanted)[..., 0]
-    count, dim = rows.shape[-2:]
-    if count <= dim:
-        return _ridge(gram(rows), lam, wanted)[..., 0]
-    # Woodbury's identity gives the same weights from a d×d system.
-    columns = rows.swapaxes(-1, -2)
-    return ((wanted - rows @ _ridge(gram(columns), lam, columns @ wanted)) / lam)[..., 0]
+    return GmpSystem(rows).solve(wanted, lam)
 
 
-def _ridge(matrix: Floats, lam: float, right: Floats) -> Floats:
-    """(matrix + λI)⁻¹ right. Overwrites `matrix`."""
-    diagonal = np.arange(matrix.shape[-1])
-    matrix[..., diagonal, diagonal] += lam
-    return np.linalg.solve(matrix, right)
+class GmpSystem:
+    """GMP on `(..., n, d)` float64 unit rows. Forms their products once, however many λ are solved for."""
+
+    def __init__(self, faces: Floats) -> None:
+        self.faces = faces
+        self._products: Floats | None = None
+
+    def solve(self, target: Floats, lam: float) -> Floats:
+        """α = (K + λI)⁻¹ target, both `(..., n)`."""
+        faces, right = self.faces, target[..., None]
+        if lam < NEGLIGIBLE_LAMBDA:
+            return _pseudo_inverse(faces, right)[..., 0]
+        if faces.shape[-2] <= faces.shape[-1]:
+            return self._ridge(faces, lam, right)[..., 0]
+        # Woodbury's identity gives the same weights from a d×d system.
+        columns = faces.swapaxes(-1, -2)
+        return ((right - faces @ self._ridge(columns, lam, columns @ right)) / lam)[..., 0]
+
+    def _ridge(self, rows: Floats, lam: float, right: Floats) -> Floats:
+        if self._products is None:
+            self._products = gram(rows)
+        matrix = self._products.copy()
+        diagonal = np.arange(matrix.shape[-1])
+        matrix[..., diagonal, diagonal] += lam
+        return np.linalg.solve(matrix.swapaxes(-1, -2), right)  # symmetric, and in LAPACK's order this way
 
 
 def _pseudo_inverse(rows: Floats, right: Floats) -> Floats:

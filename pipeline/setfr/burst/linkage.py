@@ -5,14 +5,16 @@ import numpy as np
 from setfr.burst.arrays import Floats
 
 
-def weakest_link(faces: Floats, low: float = -1.0, high: float = 1.0) -> Floats:
+def weakest_link(faces: Floats, low: float = -1.0, high: Floats | float = 1.0) -> Floats:
     """The highest cosine at which steps between faces still join all of a template.
 
     `faces` is `(..., n, d)` unit rows and the result `(...)`, clipped to [low, high]; a narrow range
     is quicker. This is the weakest edge of the maximum spanning tree. One face gives `high`.
     """
     templates = faces.reshape(-1, *faces.shape[-2:])
-    return np.array([_grow_tree(rows, low, high) for rows in templates]).reshape(faces.shape[:-2])
+    highs = np.broadcast_to(high, faces.shape[:-2]).ravel()
+    links = [_grow_tree(rows, low, limit) for rows, limit in zip(templates, highs, strict=True)]
+    return np.array(links).reshape(faces.shape[:-2])
 
 
 def _grow_tree(faces: Floats, low: float, high: float) -> float:

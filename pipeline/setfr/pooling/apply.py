@@ -1,12 +1,13 @@
 """Run a method on many templates of any sizes, a stack of equal-sized ones at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from setfr.burst.arrays import Floats, Ints, checked_lengths, row_lengths, unit
-from setfr.pooling.signature import Method, Options, Sets
+from setfr.pooling.signature import Method, Options, Pooled, Sets
 
 STACK_ROWS = 512  # faces in a stack: enough to hide Python's overhead, few enough to stay in cache
 CANCELLED = 1e-10  # a sum this much shorter than its terms is rounding, not a direction
@@ -50,26 +51,52 @@ class Result:
     groups: Ints | None  # None from a method that forms none
 
 
+class Pooling(NamedTuple):
+    """One way to pool some templates. `quality` has an entry per face, and replaces theirs."""
+
+    method: Method
+    options: Options
+    quality: Floats
+
+
 def pool_templates(templates: Templates, method: Method, options: Options) -> Result:
     """Pool every template. A scorer in `options` projects the faces and supplies their quality."""
-    vectors = np.empty((len(templates.sizes), 0), np.float32)
-    weights, quality = np.empty((2, len(templates.embeddings)))
-    groups, grouped = np.zeros(len(weights), np.int32), False
+    return pool_each_way(templates, [Pooling(method, options, templates.quality)])[0]
+
+
+def pool_each_way(templates: Templates, poolings: Sequence[Pooling]) -> list[Result]:
+    """As `pool_templates` for several variants, which share the work of preparing each stack."""
+    collectors = [_Collector(templates) for _ in poolings]
     for numbers, rows in templates.stacks():
-        sets = templates.sets(rows)
-        if options.scorer is not None:
-            faces = unit(np.asarray(options.scorer.project(sets.faces), np.float64))
-            sets = replace(sets, faces=faces, quality=np.asarray(options.scorer.quality(faces), np.float64))
-        pooled = method(sets, options)
-        if not vectors.size:
-            vectors = np.empty((len(vectors), pooled.vector.shape[-1]), np.float32)
-        mass = np.abs(pooled.weights).sum(axis=-1, keepdims=True)
-        vectors[numbers] = unit(pooled.vector) * (row_lengths(pooled.vector)[:, None] > CANCELLED * mass)
-        weights[rows] = pooled.weights / np.where(mass > 0, mass, 1)
-        quality[rows] = sets.quality
+        stack = templates.sets(rows)
+        for (method, options, quality), collector in zip(poolings, collectors, strict=True):
+            sets = replace(stack, quality=quality[rows])
+            if options.scorer is not None:
+                faces = unit(np.asarray(options.scorer.project(sets.faces), np.float64))
+                sets = replace(sets, faces=faces, quality=np.asarray(options.scorer.quality(faces), np.float64))
+            collector.add(numbers, rows, sets.quality, method(sets, options))
+    return [Result(each.vectors, each.weights, each.quality, each.groups) for each in collectors]
+
+
+class _Collector:
+    """Puts the results of stacks in their places."""
+
+    def __init__(self, templates: Templates) -> None:
+        self.vectors = np.empty((len(templates.sizes), 0), np.float32)  # a projection decides the width
+        self.weights, self.quality = np.empty((2, len(templates.embeddings)))
+        self.groups: Ints | None = None
+
+    def add(self, numbers: Ints, rows: Ints, quality: Floats, pooled: Pooled) -> None:
+        if not self.vectors.size:
+            self.vectors = np.empty((len(self.vectors), pooled.vector.shape[-1]), np.float32)
+        mass, length = np.abs(pooled.weights).sum(axis=-1), row_lengths(pooled.vector)
+        self.vectors[numbers] = pooled.vector / np.where(length > CANCELLED * mass, length, np.inf)[:, None]
+        self.weights[rows] = pooled.weights / np.where(mass > 0, mass, 1)[:, None]
+        self.quality[rows] = quality
         if pooled.groups is not None:
-            groups[rows], grouped = pooled.groups, True
-    return Result(vectors, weights, quality, groups if grouped else None)
+            if self.groups is None:
+                self.groups = np.zeros(len(self.weights), np.int32)
+            self.groups[rows] = pooled.groups
 
 
 def pool_media(templates: Templates, method: Method, options: Options) -> Result:

@@ -13,8 +13,9 @@ from setfr import burst
 from setfr.burst.arrays import Floats, unit, weighted_sum
 from setfr.burst.linkage import weakest_link
 
-SEVERAL_SOURCES = 0.45  # a weakest link below this cosine joins different photos or videos
-ONE_SOURCE = 0.65  # above this, the faces are one burst
+LINK_COSINES = (0.4, 0.6)  # a weakest link below the first joins different photos or videos
+LINK_STRETCHES = (1.2, 1.7)  # so does one this many times the mean cosine distance between faces
+ROUNDING = 1e-6  # of a cosine distance, in float32 embeddings
 LAMBDA = 0.5
 WHITENING_STRENGTH = 0.5
 
@@ -24,12 +25,26 @@ def auto_weights(faces: Floats, quality: Floats) -> Floats:
 
     `faces` is `(..., n, d)` unit rows; `quality` and the result are `(..., n)`.
     """
-    several = (ONE_SOURCE - weakest_link(faces, SEVERAL_SOURCES, ONE_SOURCE)) / (ONE_SOURCE - SEVERAL_SOURCES)
+    several = several_sources(faces)
     plain = _unit_sum(quality, faces)
     if not several.any():
         return plain
-    spread = _unit_sum(quality * burst.gmp_weights(faces, quality, LAMBDA), faces)
-    return plain + several[..., None] * (spread - plain)
+    evened = _unit_sum(quality * burst.gmp_weights(faces, quality, LAMBDA), faces)
+    return plain + several[..., None] * (evened - plain)
+
+
+def several_sources(faces: Floats) -> Floats:
+    """From 0 for one burst to 1 for several photos or videos: `(..., n, d)` unit rows to `(...)`.
+
+    A video's frames form a chain of small steps. Sources are apart if joining them takes a step that
+    is long for any encoder, or long beside this template's own spread.
+    """
+    count = faces.shape[-2]
+    spread = (1 - burst.burst_degree(faces)) * count / max(count - 1, 1) + ROUNDING
+    link = weakest_link(faces, LINK_COSINES[0], np.maximum(LINK_COSINES[1], 1 - LINK_STRETCHES[0] * spread))
+    return np.asarray(
+        np.maximum(np.interp(link, LINK_COSINES, (1, 0)), np.interp((1 - link) / spread, LINK_STRETCHES, (0, 1)))
+    )
 
 
 def _unit_sum(weights: Floats, faces: Floats) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 
 from setfr import burst
 from setfr.burst.arrays import Floats, Ints, row_lengths, unit, weighted_sum
+from setfr.burst.gmp import GmpSystem
 from setfr.errors import InputError
 from setfr.pooling.auto import auto_weights
 from setfr.pooling.signature import Method, Options, Pooled, Sets
@@ -33,6 +34,14 @@ def weighted(sets: Sets, weights: Floats, groups: Ints | None = None) -> Pooled:
     """Σ wᵢxᵢ. A template whose weights are all zero gets its plain mean."""
     weights = np.where(weights.any(axis=-1, keepdims=True), weights, 1.0)
     return Pooled(weighted_sum(weights, sets.faces), weights, groups)
+
+
+def _system(sets: Sets) -> GmpSystem:
+    """The GMP system of these faces, which the variants of a sweep share."""
+    system: GmpSystem | None = sets._shared.get("gmp")
+    if system is None or system.faces is not sets.faces:
+        system = sets._shared["gmp"] = GmpSystem(sets.faces)
+    return system
 
 
 def _label_counts(labels: Ints) -> Ints:
@@ -115,14 +124,14 @@ def self_similarity(sets: Sets, options: Options) -> Pooled:
 @method("gmp")
 def gmp(sets: Sets, options: Options) -> Pooled:
     """q·α with α = (K + λI)⁻¹1 (eqs. 7, 11)."""
-    return weighted(sets, sets.quality * burst.gmp_weights(sets.faces, 1.0, options.lam))
+    return weighted(sets, sets.quality * _system(sets).solve(np.ones_like(sets.quality), options.lam))
 
 
 @method("qa_gmp")
 def qa_gmp(sets: Sets, options: Options) -> Pooled:
     """q·α with α = (K + λI)⁻¹(1 + λ₄q) (eqs. 11, 13)."""
     target = 1 + options.lam4 * sets.quality
-    return weighted(sets, sets.quality * burst.gmp_weights(sets.faces, target, options.lam))
+    return weighted(sets, sets.quality * _system(sets).solve(target, options.lam))
 
 
 @method("auto")
@@ -130,8 +139,7 @@ def auto(sets: Sets, options: Options) -> Pooled:
     """Whiten the faces, then suppress bursts as far as the template holds several sources."""
     if options.whitening is not None:
         sets = replace(sets, faces=unit(sets.faces @ options.whitening))
-    quality = np.where(sets.quality.any(axis=-1, keepdims=True), sets.quality, 1.0)
-    return weighted(sets, auto_weights(sets.faces, quality))
+    return weighted(sets, auto_weights(sets.faces, sets.quality))
 
 
 @method("nan", "mcn", "wfpn")

@@ -1,8 +1,8 @@
 """The one signature of every pooling method: `(sets, options) -> Pooled`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 from setfr.burst.arrays import Floats, Ints
 
@@ -21,6 +21,7 @@ class Sets:
     """`(..., n)` detector score; 1 where unknown."""
     media: Ints
     """`(..., n)` equal for faces from the same photo or video."""
+    _shared: dict[str, Any] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
 
 
 class TrainedScorer(Protocol):

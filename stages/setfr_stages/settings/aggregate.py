@@ -35,6 +35,13 @@ class AggregateSettings(Section):
             raise ValueError(unknown_name(str(name), "quality source", QUALITIES))
         return name
 
+    @field_validator("lam", "lambda2", "lambda4", "k", "beta", mode="before")
+    @classmethod
+    def _not_a_switch(cls, value: object) -> object:
+        if isinstance(value, bool):
+            raise ValueError("give a number, not true or false.")
+        return value
+
     @property
     def plugin(self) -> tuple[str, str] | None:
         """The (path, function) of a plug-in method."""
