@@ -10,6 +10,7 @@ import polars as pl
 from setfr.datasets import cells
 from setfr.datasets.columns import PAIRS
 from setfr.datasets.listing import Listing
+from setfr.datasets.numbering import Numbering
 from setfr.datasets.plain import plain_blocks
 from setfr.datasets.sheet import open_sheet
 
@@ -74,12 +75,12 @@ def benchmark_pairs(path: Path, separator: str, labelled: bool) -> Iterator[pl.D
 
 def number_pairs(blocks: Iterable[pl.DataFrame], templates: pl.DataFrame, labels_overrule: bool) -> pl.DataFrame:
     """The `pairs` table of `Listing.pairs`. Only one block is held as text at a time."""
-    ids = pl.Enum(templates["id"])
+    numbering = Numbering(templates["id"])
     people = templates["subject"].rank("dense")
     training = templates["split"] == "train"
     parts = [SCHEMA.to_frame()]
     for block in blocks:
-        a, b = (_numbers(block, side, ids, training) for side in "ab")
+        a, b = (_numbers(block, side, numbering, training) for side in "ab")
         same = people.gather(a) == people.gather(b)
         if "same" in block and labels_overrule:
             same = block["same"]
@@ -99,8 +100,8 @@ def number_pairs(blocks: Iterable[pl.DataFrame], templates: pl.DataFrame, labels
     return pl.concat(parts, rechunk=False)
 
 
-def _numbers(block: pl.DataFrame, side: str, ids: pl.Enum, training: pl.Series) -> pl.Series:
-    numbers = block[side].cast(ids, strict=False).to_physical()
+def _numbers(block: pl.DataFrame, side: str, numbering: Numbering, training: pl.Series) -> pl.Series:
+    numbers = numbering(block[side])
     if numbers.has_nulls():
         cells.refuse(
             block,
