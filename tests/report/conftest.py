@@ -59,7 +59,7 @@ def job(tmp_path, metrics):
     (tmp_path / "out").mkdir()
     encoder = {
         "name": "onnx",
-        "path": "/secret_models/model.onnx",
+        "path": "/secret_models/secret.onnx",
         "sha256": "ab" * 32,
         "weight_files": {"/secret_models/model.data": "cd" * 32},
         "notice": "This is no face model.",

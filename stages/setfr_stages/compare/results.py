@@ -82,7 +82,10 @@ class Comparison:
                 "Brackets hold the paired 95% bootstrap interval of the difference; * marks one that leaves out zero "
                 "at a supported rate, with no correction for the number of comparisons."
             )
-        if not all(column.supported for table in tables for column in table.columns):
+        columns = [column for table in tables for column in table.columns]
+        if any(column.deviation is not None for column in columns):
+            lines.append("± is the standard deviation over splits.")
+        if not all(column.supported for column in columns):
             lines.append(UNSUPPORTED)
         return lines
 

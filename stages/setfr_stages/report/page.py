@@ -10,7 +10,14 @@ from setfr_stages.report.bursts import FACES_SHOWN, burstiest, most_reweighted, 
 from setfr_stages.report.charts import COLOURS, cmc_chart, roc_chart
 from setfr_stages.report.coverage import read_coverage
 from setfr_stages.report.mistakes import read_mistakes
-from setfr_stages.report.provenance import dataset_name, method_name, sample_notes, settings_rows, stage_notes
+from setfr_stages.report.provenance import (
+    dataset_name,
+    encoder_name,
+    method_name,
+    sample_notes,
+    settings_rows,
+    stage_notes,
+)
 from setfr_stages.report.rendering import render
 from setfr_stages.report.thumbnails import contact_sheet, read_thumbnails
 from setfr_stages.summary import UNSUPPORTED, Metrics, headline, readings
@@ -32,6 +39,7 @@ def run(job: Job) -> None:
         notices=[encoder["notice"]] if encoder["notice"] else [],
         notes=_notes(job, metrics, private),
         encoder=encoder,
+        encoder_name=encoder_name(encoder, private),
         aggregate=settings["aggregate"],
         settings=settings_rows(_settings_used(job), private),
         coverage=read_coverage(job),

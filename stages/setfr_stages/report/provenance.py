@@ -32,6 +32,12 @@ def dataset_name(settings: dict[str, Any], private: bool = False) -> str:
     return f"a {name} dataset" if private else Path(settings["dataset"]["root"]).name
 
 
+def encoder_name(encoder: dict[str, Any], private: bool) -> str:
+    """A preset's name, or the name of the user's own file."""
+    name: str = encoder["name"]
+    return Path(encoder["path"]).name if name in ("onnx", "precomputed") and not private else name
+
+
 def stage_notes(job: Job, stage: str) -> list[str]:
     """What `index` or `aggregate` had to say."""
     return list(read_json(job.inputs[stage] / f"{stage}.json").get("notes", []))
