@@ -129,3 +129,16 @@ def test_each_gpu_gets_an_encoder_and_decoders(linear, photos, run_extract, monk
     assert opened == [0, 1]
     assert result.summary["provider"] == "CUDAExecutionProvider"
     assert_allclose(result.vectors, model.expected(photos.crops), atol=1e-3)
+
+
+def test_a_cluster_gives_the_same_embeddings_and_failures(linear, photos, run_extract, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(extract_images, "CPU_SHARD", 10)
+    model = linear()
+    os.remove(photos.paths[39])
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback) as cluster:
+        result = run_extract(onnx(model), *fives(photos), scheduler=cluster.scheduler_address)
+    assert_allclose(result.vectors, model.expected(photos.crops[:39]), atol=1e-3)
+    assert result.failures["face"].to_list() == [39]
