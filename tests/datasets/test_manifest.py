@@ -37,6 +37,7 @@ SAVED = {
     "word case": CLEAN.replace("test", "Test").replace("probe", "PROBE"),
     "repeated header": CLEAN.replace("Kim", f"{HEADER}\nKim"),
     "decomposed accent": CLEAN.replace("José", unicodedata.normalize("NFD", "José"), 1),
+    "NA for empty": CLEAN.replace(",,", ",NA,").replace(",\n", ",NA\n"),
     "wrapped note": CLEAN.replace("quality", "quality,note").replace("0.5\n", '0.5,"two\nlines"\n'),
 }
 THREE = "subject,template\nann,1\nann,2\nbob,3\n"
@@ -244,3 +245,19 @@ def test_bursty_lfw(shared, read):
     sizes = index.templates.filter(split="test")["subject"].value_counts()["count"]
     assert (index.source_rows, sizes.sum(), (sizes * (sizes - 1) // 2).sum()) == (24_936, 849, 918)
     assert index.all_pairs
+
+
+@pytest.mark.parametrize("mark", ["NA", "NaN", "#N/A"])
+def test_photos_whose_medium_is_marked_absent_are_not_one_medium(mark, write, read):
+    write(
+        "manifest.csv",
+        f"subject,template,path,media\nNan,1,1.jpg,{mark}\nNan,1,2.jpg,{mark}\nNan,2,3.jpg,m\nbo,3,4.jpg,m",
+    )
+    index = read("manifest")
+    assert index.members["medium"].to_list() == [0, 1, 2, 3]
+    assert index.templates["subject"].to_list() == ["Nan", "Nan", "bo"]
+
+
+def test_precomputed_rows_of_one_video_are_distinct_faces_of_one_medium(write, read):
+    write("manifest.csv", "subject,template,path\nann,1,a.mp4\nann,1,a.mp4\nann,2,1.jpg\nann,3,1.jpg\nbo,4,b.mp4\n")
+    assert read("manifest").members.select("face", "medium").rows() == [(0, 0), (1, 0), (2, 1), (2, 1), (3, 2)]

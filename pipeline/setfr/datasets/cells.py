@@ -10,7 +10,7 @@ from setfr.datasets.sheet import Sheet, place
 from setfr.errors import InputError
 
 _BLOCK_ROWS = 100_000
-_NO_NUMBER = ["na", "n/a", "#n/a", "nan", "null", "none", "-"]
+_ABSENT = ["na", "n/a", "#n/a", "nan", "null", "none", "-"]
 
 
 def where(row: Mapping[str, Any]) -> str:
@@ -34,6 +34,11 @@ def with_file(rows: pl.DataFrame, file: object) -> pl.DataFrame:
 def as_id(text: pl.Expr) -> pl.Expr:
     """One spelling for ids that look the same: composed accents, and no non-breaking spaces."""
     return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+
+
+def unless_absent(name: str) -> pl.Expr:
+    """A text column, null where it holds a mark such as NA, which R and others write for an empty cell."""
+    return pl.when(~pl.col(name).str.to_lowercase().is_in(_ABSENT)).then(name)
 
 
 def blocks(sheet: Sheet, wanted: Collection[str]) -> Iterator[pl.DataFrame]:
@@ -90,7 +95,7 @@ def numbers(rows: pl.DataFrame, name: str, separator: str = ",") -> pl.Series:
     A decimal comma is read where it cannot be a thousands mark.
     """
     column = pl.col(name)
-    text: pl.Expr = pl.when(~column.str.to_lowercase().is_in(_NO_NUMBER)).then(column)
+    text = unless_absent(name)
     commas = rows[name].filter(rows[name].str.contains(",", literal=True))
     if len(commas):
         grouped = separator != ";" and commas.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").all()

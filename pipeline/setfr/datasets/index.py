@@ -8,6 +8,7 @@ import polars as pl
 from setfr.datasets import checks, pairs
 from setfr.datasets.columns import BOX, POINTS
 from setfr.datasets.listing import ROW_COLUMNS, Listing, search_rows
+from setfr.datasets.videos import is_video
 from setfr.datasets.walk import size_and_time, wrong_root
 from setfr.errors import InputError
 
@@ -80,11 +81,13 @@ def _number(rows: pl.DataFrame, root: Path | None) -> Index:
     pathless = pl.when(pl.col("path").is_null()).then("row").alias("pathless")
     no_media = pl.col("media").is_null()
     own_medium = (pl.when(no_media).then("path"), pl.when(no_media).then(pathless))
+    # Only precomputed rows name a video and no frame. Each has an embedding of its own.
+    unplaced = pl.when(pl.col("path").is_null() | (is_video() & pl.col("frame").is_null())).then("row")
     given = [name for name in _FACE if rows[name].null_count() < rows.height]
     rows = rows.with_columns(
         id="template",
         template=_in_order_seen(rows, "template"),
-        face=_in_order_seen(rows, pathless, *given),
+        face=_in_order_seen(rows, unplaced, *given),
         medium=_in_order_seen(rows, "subject", "media", *own_medium),
     )
     faces = rows.select("face", *_FACE).filter(pl.col("face").is_first_distinct())

@@ -40,6 +40,8 @@ def read_manifest(layout: Layout, source: Source) -> Listing:
 
 def _read_labels(rows: pl.DataFrame) -> pl.DataFrame:
     cells.require(rows, ("subject", "template"))
+    # Not for subjects and templates: Na and Nan are names.
+    rows = rows.with_columns(cells.unless_absent(name) for name in ("path", "media", "role") if name in rows)
     for name, words in _WORDS.items():
         if name in rows:
             rows = rows.with_columns(cells.choices(rows, name, {word: word for word in words}))
