@@ -34,6 +34,12 @@ def test_gallery_and_probe_give_roles(write, read, spell):
     ]
 
 
+def test_people_may_be_called_dev_and_val(write, read):
+    for name in ("Dev/1.jpg", "Dev/2.jpg", "Val/1.jpg"):
+        write(name)
+    assert read("folder", images=True).templates["subject"].to_list() == ["Dev", "Dev", "Val"]
+
+
 def test_files_left_out_are_noted(write, read):
     for name in ("ann/1.jpg", "ann/2.jpg", "bob/1.jpg", "bob/2.cr2", "stray.jpg"):
         write(name)

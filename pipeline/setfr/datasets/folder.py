@@ -65,7 +65,7 @@ def _media_files(root: Path) -> tuple[list[str], list[str]]:
 
 def _has_roles(root: Path, tops: set[str]) -> bool:
     """Whether the top folders are roles. Roles and splits are never mistaken for people."""
-    if len(tops & _SPLITS) > 1:
+    if len(tops & _SPLITS) > 1 and tops & {"train", "test"}:  # Dev and Val are also names.
         raise wrong_root(
             root,
             "a folder for each person",
