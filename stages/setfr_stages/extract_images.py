@@ -44,7 +44,8 @@ def embed_faces(job: Job) -> Extracted:
     recipe = {key: encoder[key] for key in ("hash", "flip", "runtime", "precision", "compile")}
     store = ShardStore(job.work, "extract", {**recipe, "code": job.plan["code"]})
     root = read_json(job.inputs["index"] / "index.json")["root"]
-    faces, total = _usable_faces(job, root)
+    files = read_table(job.inputs["index"] / "faces.parquet", ["face", "path", "frame", "file_size", "file_mtime"])
+    faces = _usable_faces(job, root, files)
     missing = faces.filter(~pl.col("key").is_in(store.keys().cast(pl.Int64).implode()))
     missing = missing.unique("key", maintain_order=True).sort("path", "frame", maintain_order=True)
 
@@ -52,18 +53,17 @@ def embed_faces(job: Job) -> Extracted:
     failed = _embed(job, store, root, missing) if len(missing) else {}
     lost = faces.filter(pl.col("key").is_in(pl.Series(list(failed), dtype=pl.Int64).implode()))
     failures = [(face, *failed[key]) for face, key in lost.select("face", "key").iter_rows()]
-    _stop_if_too_many(failures, total - len(faces), total, job.plan["max_failures"])
-
     faces = faces.select("face", "key").join(lost.select("face"), on="face", how="anti")
+    _stop_if_too_many(failures, files, faces["face"], job.plan["max_failures"])
+
     vectors, rows, providers = _gather(job, store, faces["key"].to_numpy())
-    row_of_face = np.full(total, -1)
+    row_of_face = np.full(len(files), -1)
     row_of_face[faces["face"].to_numpy()] = rows
     return Extracted(vectors, row_of_face, failures, len(missing) - len(failed), ", ".join(providers), notes)
 
 
-def _usable_faces(job: Job, root: str) -> tuple[pl.DataFrame, int]:
-    """The faces to embed, each with a key of its file's identity, frame and transform; and the count of all."""
-    files = read_table(job.inputs["index"] / "faces.parquet", ["face", "path", "frame", "file_size", "file_mtime"])
+def _usable_faces(job: Job, root: str, files: pl.DataFrame) -> pl.DataFrame:
+    """The faces to embed, each with a key of its file's identity, frame and transform."""
     faces = files.hstack(read_table(job.inputs["align"] / "faces.parquet", ["usable", *MATRIX])).filter("usable")
     keys = bytearray()
     for block in faces.iter_slices(_KEY_BLOCK):
@@ -71,7 +71,7 @@ def _usable_faces(job: Job, root: str) -> tuple[pl.DataFrame, int]:
         for identity, matrix in zip(identities, block.select(MATRIX).to_numpy(order="c"), strict=True):
             keys += hashlib.blake2b(ascii((root, identity)).encode() + matrix.tobytes(), digest_size=8).digest()
     key = pl.Series("key", np.frombuffer(keys, "<i8"))
-    return faces.select("face", "path", "frame", *MATRIX).with_columns(key), len(files)
+    return faces.select("face", "path", "frame", *MATRIX).with_columns(key)
 
 
 def _check_conventions(job: Job, store: ShardStore, root: str, faces: pl.DataFrame, missing: int) -> list[str]:
@@ -117,15 +117,19 @@ def _embed(job: Job, store: ShardStore, root: str, faces: pl.DataFrame) -> Failu
     return {key: failure for failures, _ in results for key, failure in failures.items()}
 
 
-def _stop_if_too_many(failures: list[tuple[int, str, str]], earlier: int, total: int, limit: float) -> None:
+def _stop_if_too_many(failures: list[tuple[int, str, str]], files: pl.DataFrame, kept: pl.Series, limit: float) -> None:
+    """As in `detect`, a video counts once, and fails if none of its frames is among the `kept` faces."""
     if not failures:
         return
+    still = pl.when(pl.col("frame").is_null()).then("face")
+    usable = files.group_by("path", still=still).agg(usable=pl.col("face").is_in(kept.implode()).any())["usable"]
+    lost, total = int((~usable).sum()), len(usable)
     counts = Counter(status for _, status, _ in failures)
     text = f"extract: {len(failures):,} faces were lost ({', '.join(f'{n:,} {s}' for s, n in counts.most_common())})"
-    if len(failures) + earlier > limit * total:
+    if lost / total > limit:
         examples = "".join(f"\n  {detail}" for _, _, detail in failures[:5])
         raise InputError(
-            f"{text}. With {earlier:,} lost earlier that is {(len(failures) + earlier) / total:.1%} of {total:,}, "
+            f"{text}. With earlier losses, photos and videos with no face are {lost / total:.1%} of {total:,}, "
             f"and detect.max_failures allows {limit:.1%}. Mend the files or raise it; finished work is kept.{examples}"
         )
     warn(f"{text}; failures.parquet lists them. The first: {failures[0][2]}")

@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -96,6 +97,15 @@ def test_bad_files_are_listed_and_too_many_stop_the_run(linear, photos, run_extr
     assert_allclose(result.vectors, model.expected(photos.crops[[0, 4, 5, 6, 7, 8, 9]]), atol=1e-3)
     with pytest.raises(InputError, match=r"40\.0% of 10, and detect\.max_failures allows 30\.0%"):
         run_extract(onnx(model), *fives(photos, 10), unusable=[9], limit=0.3)
+
+
+def test_a_videos_faceless_frames_do_not_add_up_to_a_stop():
+    """One video with a face in one frame of six, and four photos of which one is lost: one failure in five."""
+    files = pl.DataFrame({"face": range(10), "path": [*["v.mp4"] * 6, *"abcd"], "frame": [*range(6), *[None] * 4]})
+    failures = [(9, "unreadable", "d: cannot be read")]
+    extract_images._stop_if_too_many(failures, files, pl.Series([0, 6, 7, 8]), 0.2)
+    with pytest.raises(InputError, match=r"40\.0% of 5"):
+        extract_images._stop_if_too_many(failures, files, pl.Series([6, 7, 8]), 0.2)
 
 
 def test_no_usable_face_is_an_error(linear, photos, run_extract):
