@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from setfr.burst.arrays import Floats, unit
+from setfr.datasets.people import also_in
 from setfr.errors import InputError
 from setfr.pooling.auto import fit_whitening
 from setfr.pooling.signature import TrainedScorer
@@ -23,8 +24,9 @@ def training_whitening(inputs: dict[str, Path], scorer: TrainedScorer | None) ->
     People who are also tested are left out. IJB-A's splits, for one, test each other's training people.
     """
     index, extract = training_side(inputs)
-    templates = read_table(index / "templates.parquet", ["template", "subject", "split"])
-    training = templates.filter(split="train").join(templates.filter(split="test"), on="subject", how="anti")
+    training = read_table(index / "templates.parquet", ["template", "subject", "split"]).filter(split="train")
+    test = read_table(inputs["index"] / "templates.parquet", ["subject", "split"]).filter(split="test")
+    training = training.filter(~also_in(training["subject"], test["subject"]))
     # One template of every person comes before anyone's second.
     ordered = training.sort("template").with_columns(turn=pl.int_range(pl.len()).over("subject"))
     chosen = ordered.sort("turn", "template")["template"].head(MOST_TEMPLATES).to_numpy()

@@ -15,10 +15,10 @@ CODE = {
     "detect": ("setfr_stages/detect*", "setfr/faces"),
     "align": ("setfr_stages/align*", "setfr/faces"),
     "extract": ("setfr_stages/extract*", "setfr/encoders", "setfr/faces"),
-    "train": ("setfr_stages/train*", "setfr/learning", "setfr/burst"),
+    "train": ("setfr_stages/train*", "setfr/learning", "setfr/burst", "setfr/datasets/people.py"),
     "aggregate": ("setfr_stages/aggregate*", "setfr/pooling", "setfr/burst", "setfr/learning", "setfr/datasets"),
     "evaluate": ("setfr_stages/evaluate*", "setfr/metrics", "setfr/datasets"),
-    "report": ("setfr_stages/report*", "setfr/faces", "setfr/pooling", "setfr/burst"),
+    "report": ("setfr_stages/report*", "setfr_stages/summary.py", "setfr/faces", "setfr/pooling", "setfr/burst"),
 }
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from setfr.datasets.people import also_in
 from setfr.errors import InputError
 from setfr.learning.sampling import People
 from setfr_stages.job import Job
@@ -54,7 +55,7 @@ def _refuse_shared_people(training: pl.Series, test: pl.Series, job: Job) -> Non
             "Remove them from train.dataset. If equal ids name different people in the two datasets, "
             "as when each numbers its own, set train.unrelated_ids=true."
         )
-        shared = training.filter(_spelling(training).is_in(_spelling(test).implode()))
+        shared = training.filter(also_in(training, test))
     else:
         shared = training.filter(training.is_in(test.implode()))
     if names := shared.drop_nulls().unique().sort().to_list():
@@ -62,11 +63,6 @@ def _refuse_shared_people(training: pl.Series, test: pl.Series, job: Job) -> Non
             f"{len(names):,} subject(s) are in both the training and the test data ({', '.join(names[:5])}"
             f"{', ...' if len(names) > 5 else ''}), which would inflate the results. {way_out}"
         )
-
-
-def _spelling(subjects: pl.Series) -> pl.Series:
-    """Two datasets may write one name as Al_Gore and as al gore."""
-    return subjects.str.to_lowercase().str.replace_all(r"[\s_]+", " ").str.strip_chars()
 
 
 def training_rows(job: Job) -> TrainingRows:
