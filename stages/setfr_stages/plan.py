@@ -124,7 +124,7 @@ class _Planner:
 
 def _execution(settings: Settings) -> Execution:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    compute = settings.compute.model_dump() | {"workers": settings.compute.workers or cores}
+    compute: dict[str, Any] = settings.compute.model_dump() | {"workers": settings.compute.workers or cores}
     return Execution(**compute, scheduler=settings.dask.scheduler)
 
 

@@ -19,9 +19,7 @@ def repro(workspace: Path, arguments: list[str]) -> int:
     target = _target([argument for argument in arguments if argument.startswith("stage=")])
     overrides = [argument for argument in arguments if not argument.startswith("stage=")]
     with locked(workspace):
-        params, values = read_params(workspace), {}
-        if overrides:
-            params, values = apply_overrides(params, overrides, workspace)
+        params, values = apply_overrides(read_params(workspace), overrides, workspace)
         plans = make_plans(validate(params, workspace), workspace / WORK)
         if overrides:
             write_params(params, workspace)

@@ -1,13 +1,14 @@
 """A workspace: finding it, making it, locking it, and calling DVC in it."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from setfr.errors import InputError
@@ -45,7 +46,7 @@ def create(folder: Path) -> None:
     for pattern in ("dvc.yaml", "conf/*.json", "conf/*/*.yaml", "data_manifests/**/*"):
         found = (file for file in template.glob(pattern) if file.is_file() and "__pycache__" not in file.parts)
         sources |= {file.relative_to(template): file for file in found}
-    taken = [str(name) for name in (*sources, *OUTPUTS, "reports") if (folder / name).exists()]
+    taken = [name for name in (*map(str, sources), *OUTPUTS, "reports") if (folder / name).exists()]
     if taken:
         raise InputError(f"{folder} already has {taken[0]}. Nothing was changed; name a new or empty folder.")
     for name, source in sources.items():
@@ -90,6 +91,7 @@ def locked(workspace: Path) -> Iterator[None]:
 
 def dvc(workspace: Path, *arguments: str, **variables: str) -> int:
     """Call this environment's DVC, activated or not, and return its exit status."""
+    _release_killed_dvc(workspace)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     environment = os.environ | {"PATH": path, "DVC_NO_ANALYTICS": "1", **variables}
     if os.name == "posix":
@@ -101,3 +103,18 @@ def dvc(workspace: Path, *arguments: str, **variables: str) -> int:
             return child.wait()
         finally:
             signal.signal(signal.SIGINT, handler)
+
+
+def _release_killed_dvc(workspace: Path) -> None:
+    """DVC takes a killed process that nothing has reaped, as happens in containers, for one that still runs."""
+    claims = workspace / ".dvc" / "tmp" / "rwlock"
+    pids = re.findall(r'"pid": *(\d+)', claims.read_text(encoding="utf-8")) if claims.exists() else []
+    if not pids:
+        return
+    import psutil
+
+    for pid in pids:
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE:
+                return
+    claims.unlink()

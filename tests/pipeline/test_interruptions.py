@@ -64,6 +64,7 @@ def test_ctrl_c_and_kill_9_lose_no_finished_shard(new_workspace, settings, unbro
 
 def test_a_full_disk_in_extract_is_resumed(new_workspace, settings, unbroken, monkeypatch):
     space, append = new_workspace(), ShardStore.append
+    monkeypatch.setattr("setfr_stages.extract_images.CPU_SHARD", 32)
 
     def fills_up(store, table):
         if store.folder.name.startswith("extract") and store.files():

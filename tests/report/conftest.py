@@ -117,6 +117,7 @@ def _write_templates(inputs):
     )
     write_table(weights, inputs["aggregate"] / "faces.parquet")
     write_json({"notes": ["All lengths are equal."]}, inputs["aggregate"] / "aggregate.json")
+    write_json({"notes": ["BGR separates better."]}, inputs["extract"] / "extract.json")
 
 
 def _write_evaluation(folder: Path, metrics):

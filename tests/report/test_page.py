@@ -41,6 +41,7 @@ def test_numbers_come_with_intervals_marks_notes_and_the_model_hash(job):
     assert "TAR@FAR=1e-4 50.00†" in text
     assert "ab" * 32 in text
     assert text.index("This is no face model.") < text.index("All lengths are equal.") < text.index("81.25")
+    assert "BGR separates better." in text
 
 
 def test_names_stay_text_and_nothing_is_fetched(job, hostile):

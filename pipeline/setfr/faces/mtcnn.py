@@ -183,7 +183,8 @@ def _suppress(boxes: Tensor, scores: Tensor, groups: Tensor, overlap: float) -> 
     """Non-maximum suppression within each group; the indices that stay."""
     if len(boxes):  # torchvision keeps groups apart by offsets that assume no negative corner.
         boxes = boxes - boxes.min()
-    keep: Tensor = batched_nms(boxes, scores, groups, overlap)
+    # Cells two strides apart overlap by exactly a half. Rounding, which varies with the batch, must not decide them.
+    keep: Tensor = batched_nms(boxes, scores, groups, overlap + 1e-6)
     return keep
 
 

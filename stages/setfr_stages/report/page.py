@@ -53,11 +53,7 @@ def run(job: Job) -> None:
 def _notes(job: Job, metrics: Metrics, private: bool) -> list[str]:
     dataset = [*stage_notes(job, "index"), *stage_notes(job, "extract")]
     if private:
-        withheld = (
-            f" So are the notes on the dataset and its embeddings ({len(dataset)}), which may hold them."
-            if dataset
-            else ""
-        )
+        withheld = f" So are the notes on the data ({len(dataset)}), which may hold them." if dataset else ""
         dataset = [f"Faces, names and paths are left out of this copy.{withheld}"]
     return [*sample_notes(job), *dataset, *stage_notes(job, "aggregate"), *metrics["notes"]]
 

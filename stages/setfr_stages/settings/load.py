@@ -57,9 +57,8 @@ def write_params(params: dict[str, Any], workspace: Path) -> None:
 def validate(params: dict[str, Any], workspace: Path, base: Path | None = None) -> Settings:
     """Settings from `params`. Relative paths start at `base`, which is the workspace unless given."""
     base = base or workspace
-    sections = {name: {} for name in Settings.model_fields} | {
-        name: copy.deepcopy(section) for name, section in params.items() if section is not None
-    }
+    sections: dict[str, Any] = {name: {} for name in Settings.model_fields}
+    sections |= {name: copy.deepcopy(section) for name, section in params.items() if section is not None}
     sections["dataset"] = _dataset(sections["dataset"] or "sample", "dataset", workspace)
     encoder = _named(sections["encoder"] or "default", "encoder")
     if encoder["name"] == "default":
