@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from setfr.encoders.blocked_prelu import with_blocked_prelu
 from setfr.encoders.runner import Crops, DeviceError, Embeddings
 from setfr.encoders.spec import ModelSpec
 from setfr.errors import InputError
@@ -114,7 +115,8 @@ def _open_session(
     settings.log_severity_level = _ERRORS_ONLY
     chosen = [(name, {**({"device_id": gpu} if name in NVIDIA else {}), **options.get(name, {})}) for name in providers]
     try:
-        session = onnxruntime.InferenceSession(path, settings, chosen, enable_fallback=False)
+        model = with_blocked_prelu(path) if list(providers) == [CPU] else None
+        session = onnxruntime.InferenceSession(model or path, settings, chosen, enable_fallback=False)
     except Exception as error:  # The runtime's errors derive from Exception itself.
         if list(providers) != [CPU]:
             raise DeviceError(
