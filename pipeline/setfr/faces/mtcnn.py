@@ -14,6 +14,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import batched_nms
@@ -25,6 +26,7 @@ from setfr.faces.networks import Network
 
 _CELL = 12  # The side that the proposal network sees, at a stride of 2.
 _PYRAMID_STEP = 0.709
+_MIRRORED = [1, 0, 2, 4, 3]  # The eyes and the corners of the mouth change sides.
 # Pixels in one batch of pictures, and in one call of a network: a CPU wants them in its cache.
 _BATCH_PIXELS = {"cpu": 320_000, "cuda": 16_000_000}
 _CALL_PIXELS = {"cpu": 60_000, "cuda": 8_000_000}
@@ -90,11 +92,25 @@ class Mtcnn:
         boxes, owners = _square(_shift(boxes[keep], out[keep])), owners[keep]
 
         out = self._judge(self._onet, table, boxes, owners, 48)
-        sides = boxes[:, 2:] - boxes[:, :2]
-        points = boxes[:, None, :2] + sides[:, None] * out[:, 4:14].reshape(-1, 2, 5).mT
-        faces = Detections(*(x.cpu().numpy() for x in (_shift(boxes, out), points, out[:, -1].sigmoid())))
+        boxes, scores = _shift(boxes, out), out[:, -1].sigmoid().cpu().numpy()
+        found = boxes.cpu().numpy()
         passed = torch.where(out[:, -1] > self._logits[2], owners, -1).cpu().numpy()
-        return [_drop_nested(faces.take(passed == number)) for number in range(len(pictures))]
+        kept = [_not_nested(found, scores, np.flatnonzero(passed == number)) for number in range(len(pictures))]
+        final = np.concatenate(kept).tolist()
+        points = np.empty((len(found), 5, 2))
+        points[final] = self._landmarks(table, _square(boxes[final]), owners[final]).cpu().numpy()
+        return [Detections(found, points, scores).take(rows) for rows in kept]
+
+    def _landmarks(self, table: AreaTable, boxes: Tensor, owners: Tensor) -> Tensor:
+        """Five points (n, 5, 2): the mean of the last network's on each face's final box and on its mirror image.
+
+        This is steadier than the points that came with the rough candidate box.
+        """
+        patches = table.patches(boxes, owners, 48)
+        out = self._onet(torch.cat([patches, patches.flip(3)])).double()
+        plain, mirrored = out[:, 4:14].reshape(2, len(boxes), 2, 5).mT
+        mirrored[..., 0] = 1 - mirrored[..., 0]
+        return boxes[:, None, :2] + (boxes[:, 2:] - boxes[:, :2])[:, None] * (plain + mirrored[:, _MIRRORED]) / 2
 
     def _propose(self, table: AreaTable) -> tuple[Tensor, Tensor]:
         """Square candidate boxes (n, 4) from the pyramid, and the picture (n,) each lies in."""
@@ -188,14 +204,14 @@ def _suppress(boxes: Tensor, scores: Tensor, groups: Tensor, overlap: float) -> 
     return keep
 
 
-def _drop_nested(faces: Detections) -> Detections:
-    """The faces, surest first, less any that shares 70% of the smaller box with a surer one."""
-    faces = faces.take(np.argsort(-faces.scores, kind="stable"))
-    shared = intersections(faces.boxes[:, None], faces.boxes[None])
+def _not_nested(boxes: NDArray[np.float64], scores: NDArray[np.float64], rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The `rows`, surest first, less any that shares 70% of the smaller box with a surer one."""
+    rows = rows[np.argsort(-scores[rows], kind="stable")]
+    shared = intersections(boxes[rows, None], boxes[None, rows])
     areas = shared.diagonal()
     nested = shared > 0.7 * np.minimum.outer(areas, areas)
     keep = areas > 0
     for number in range(len(keep)):
         if keep[number]:
             keep[number + 1 :] &= ~nested[number, number + 1 :]
-    return faces.take(keep)
+    return rows[keep]
