@@ -18,7 +18,7 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	@test -e .git || .venv/bin/dvc config --local core.no_scm true
 	.venv/bin/dvc repro
-	@.venv/bin/python -m setfr_stages.result
+	@.venv/bin/python -m setfr_stages.cli.result
 
 test: $(READY)
 	.venv/bin/ruff check .

@@ -8,7 +8,6 @@ The stage's time includes loading the model, the shard store and the partitions;
 
 import argparse
 import contextlib
-import hashlib
 import sys
 import tempfile
 import time
@@ -21,13 +20,19 @@ import numpy as np
 import onnxruntime
 import polars as pl
 
-from setfr.encoders.devices import core_count
 from setfr.encoders.runner import Embeddings, cosines
 from setfr.faces.align import Floats, five_point_transforms
-from setfr_stages import extract, extract_images
-from setfr_stages.job import Execution, Job
-from setfr_stages.settings.encoder import EncoderSettings, resolve_encoder
-from setfr_stages.tables import as_matrix, read_arrow, write_json, write_table
+from setfr.hardware import core_count
+from setfr_stages import extract
+from setfr_stages.engine.encoder import resolve_encoder
+from setfr_stages.engine.job import Execution, Job
+from setfr_stages.engine.plans import ExtractPlan
+from setfr_stages.extract import images
+from setfr_stages.settings.encoder import EncoderSettings
+from setfr_stages.storage.files import write_json
+from setfr_stages.storage.hashes import file_sha256
+from setfr_stages.storage.inputs import Inputs
+from setfr_stages.storage.tables import as_matrix, read_arrow, write_table
 
 
 def serial_loop(model: Path, paths: list[Path], matrices: Floats, threads: int) -> tuple[float, Embeddings]:
@@ -49,9 +54,9 @@ def stage(model: Path, paths: list[Path], matrices: Floats, workers: int) -> tup
         folder = Path(scratch)
         inputs = write_inputs(folder, paths, matrices)
         settings = EncoderSettings(name="onnx", path=str(model))
-        encoder = resolve_encoder(settings, False, lambda path: hashlib.sha256(path.read_bytes()).hexdigest())
-        plan = {"encoder": encoder, "max_failures": 0, "code": "benchmark"}
-        job = Job(plan, folder / "out", inputs, folder / "work", Execution("cpu", workers=workers))
+        encoder = resolve_encoder(settings, False, file_sha256)
+        plan = ExtractPlan(encoder=encoder, max_failures=0)
+        job = Job(plan, folder / "out", Inputs(inputs), folder / "work", Execution("cpu", workers=workers))
         job.out.mkdir()
         started = time.perf_counter()
         with contextlib.redirect_stdout(sys.stderr):
@@ -92,9 +97,9 @@ def main() -> None:
     paths = [args.data.absolute() / "images" / path for path in landmarks["path"]]
     work = (args.model, paths, five_point_transforms(landmarks.drop("path").to_numpy().reshape(-1, 5, 2)), args.workers)
     baseline, expected = serial_loop(*work)
-    with patch.object(extract_images, "LONG_RUN", len(paths) + 1):
+    with patch.object(images, "LONG_RUN", len(paths) + 1):
         seconds, actual = stage(*work)
-    with patch.object(extract_images, "LONG_RUN", 0):
+    with patch.object(images, "LONG_RUN", 0):
         with_check, _ = stage(*work)
 
     print(f"{len(paths):,} photos, {args.workers} workers\n\n| Extraction | Faces/s | Speed-up |\n|---|---|---|")

@@ -23,7 +23,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from setfr.encoders.decoders import Decoders
-from setfr.encoders.devices import core_count
 from setfr.encoders.encoder import MIN_COSINE, Encoder
 from setfr.encoders.runner import cosines
 from setfr.encoders.spec import ModelSpec, Placement
@@ -31,6 +30,7 @@ from setfr.encoders.stream import embed_files
 from setfr.errors import InputError
 from setfr.faces.align import Floats, five_point_transforms, whole_image_transform
 from setfr.faces.images import read_image
+from setfr.hardware import core_count
 
 HERE = Path(__file__).resolve().parent
 RUNTIMES = (("onnxruntime", "fp32"), ("torch", "fp16"))

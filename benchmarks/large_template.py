@@ -17,10 +17,10 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from setfr import Options, burst
+from setfr.calibration.whitening import fit_whitening
 from setfr.learning.scorers import Scorer
 from setfr.pooling.api import find_method
 from setfr.pooling.apply import Templates, pool_templates
-from setfr.pooling.auto import fit_whitening
 from setfr.pooling.names import METHODS
 
 MOST_SECONDS, MOST_MEGABYTES = 5, 1000

@@ -14,24 +14,16 @@ import numpy as np
 import polars as pl
 
 from setfr.metrics.intervals import interval
-from setfr_stages import variants, workspace
-from setfr_stages.evaluate.evaluator import Evaluator
+from setfr.pooling.names import METHODS
+from setfr_stages.cli.stage import stages
+from setfr_stages.engine import variants, workspace
+from setfr_stages.engine.lock import locked
+from setfr_stages.evaluate import evaluator_for, variant_of
 
 FARS = ("1e-4", "1e-3", "1e-2")
 LAMBDAS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 BASELINE = "insightface"
-PLAIN = (
-    "mean",
-    "max",
-    "media",
-    "quality",
-    "power_norm",
-    "democratic",
-    "quickshift",
-    "self_similarity",
-    "gmp",
-    "qa_gmp",
-)
+PLAIN = [name for name, needs in METHODS.items() if not needs.scorer and name not in (BASELINE, "auto")]
 
 
 def source(folder: Path) -> list[str]:
@@ -40,9 +32,9 @@ def source(folder: Path) -> list[str]:
 
 def measure(space: Path, runs: list[list[str]]) -> np.ndarray:
     """TARs, (runs, FARs, 1 + replicates): the value, then replicates that draw the same subjects in every run."""
-    jobs = variants.prepare(space, runs)
-    evaluator = Evaluator(jobs[0])
-    results = (evaluator.evaluate(job).rates for job in jobs)
+    jobs = [job for job, _ in variants.prepare(space, runs, stages)]
+    evaluator = evaluator_for(jobs[0])
+    results = (evaluator.evaluate(variant_of(job)).rates for job in jobs)
     rates = [[result[f"verification.tar_at_far.{far}"] for far in FARS] for result in results]
     return np.array([[[rate.value, *rate.replicates] for rate in row] for row in rates])
 
@@ -132,7 +124,7 @@ def main() -> None:
         space = (options.workspace or Path(scratch)).resolve()
         if not (space / "dvc.yaml").exists():
             workspace.create(space)
-        with variants.locked(space):
+        with locked(space):
             report(space, options.folder.resolve(), options.seeds, options.steps)
 
 

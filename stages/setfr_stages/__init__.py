@@ -1,1 +1,5 @@
-"""The pipeline around `setfr`: DVC stages, settings and the command line. Only the command line is public."""
+"""The pipeline around `setfr`. Only the command line is public.
+
+The stages, in order: `index`, `detect`, `align`, `extract`, `train`, `aggregate`, `evaluate`, `report`.
+Imports go one way: `cli` → the stages → `engine` → `settings` → `storage` → `setfr`.
+"""

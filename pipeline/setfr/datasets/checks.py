@@ -1,8 +1,9 @@
 """Contradictions and limits, found before any image is opened."""
 
-import polars as pl
+from __future__ import annotations
 
-from setfr.datasets.cells import refuse, where
+from setfr.datasets.deferred import pl
+from setfr.datasets.tables.cells import refuse, where
 from setfr.errors import InputError
 
 MAX_TEMPLATE_FACES = 20_000

@@ -6,12 +6,26 @@ from pathlib import Path
 import polars as pl
 
 from setfr.datasets import checks, pairs
-from setfr.datasets.columns import BOX, POINTS
-from setfr.datasets.listing import ROW_COLUMNS, Listing, search_rows
+from setfr.datasets.listing import Listing, search_rows
+from setfr.datasets.people import spelling
 from setfr.datasets.videos import is_video
 from setfr.datasets.walk import size_and_time, wrong_root
 from setfr.errors import InputError
+from setfr.faces.columns import BOX, POINTS
 
+ROW_COLUMNS: dict[str, type[pl.DataType]] = {
+    "template": pl.String,
+    "subject": pl.String,
+    "media": pl.String,
+    "split": pl.String,
+    "role": pl.String,
+    "fold": pl.Int16,
+    "path": pl.String,
+    "frame": pl.Int32,
+    **dict.fromkeys((*BOX, *POINTS, "score", "quality"), pl.Float32),
+    "line": pl.Int64,
+    "row": pl.Int32,
+}
 _FACE = ["path", "frame", *BOX, *POINTS, "score"]
 _SEARCHES = pl.Schema({"fold": pl.Int16, "gallery": pl.String, "role": pl.String, "template": pl.Int32})
 
@@ -121,7 +135,7 @@ def _stat_files(index: Index, root: Path) -> None:
 
 def _note_similar_subjects(index: Index) -> None:
     subjects = index.templates["subject"].unique(maintain_order=True)
-    plain = subjects.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_suffix(".0")
+    plain = spelling(subjects)
     if len(repeated := plain.filter(plain.is_duplicated())):
         first, second, *_ = subjects.filter(plain == repeated[0])
         index.notes.append(f"Subjects {first!r} and {second!r} look alike, and count as different people.")

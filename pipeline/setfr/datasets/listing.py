@@ -1,26 +1,12 @@
 """What a reader returns: the dataset in its own ids, before checking and numbering."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-import polars as pl
-
-from setfr.datasets.columns import BOX, POINTS
-
-ROW_COLUMNS: dict[str, type[pl.DataType]] = {
-    "template": pl.String,
-    "subject": pl.String,
-    "media": pl.String,
-    "split": pl.String,
-    "role": pl.String,
-    "fold": pl.Int16,
-    "path": pl.String,
-    "frame": pl.Int32,
-    **dict.fromkeys((*BOX, *POINTS, "score", "quality"), pl.Float32),
-    "line": pl.Int64,
-    "row": pl.Int32,
-}
+from setfr.datasets.deferred import pl
 
 
 @dataclass
@@ -28,7 +14,7 @@ class Listing:
     """A dataset's faces and protocol.
 
     `rows` has a row per face of a template: `template`, `subject`, the `file` that messages
-    name, and any others of `ROW_COLUMNS`. Rows are numbered in order unless `row` is given.
+    name, and any others of `index.ROW_COLUMNS`. Rows are numbered in order unless `row` is given.
 
     `pairs` yields blocks with template ids `a` and `b`, `file`, `line`, and optionally `same` and
     `fold`. Given labels must agree with the subjects, unless `labels_overrule` is set.

@@ -1,12 +1,47 @@
-"""Telling whether two datasets name the same person."""
+"""Who the training people are. Networks, whitening and the scale of a quality all ask here."""
+
+from dataclasses import dataclass
 
 import polars as pl
 
-
-def also_in(subjects: pl.Series, others: pl.Series) -> pl.Series:
-    """Which `subjects` are among `others`. Two datasets may write one name as Al_Gore and as al gore."""
-    return _spelling(subjects).is_in(_spelling(others).implode())
+_NAMED = 5
 
 
-def _spelling(subjects: pl.Series) -> pl.Series:
-    return subjects.str.to_lowercase().str.replace_all(r"[\s_]+", " ").str.strip_chars()
+def spelling(subjects: pl.Series) -> pl.Series:
+    """One spelling for ids that may name one person, as Al_Gore and al gore do, or 7 and a spreadsheet's 7.0."""
+    return subjects.str.to_lowercase().str.replace_all(r"[\s_]+", " ").str.strip_chars().str.strip_suffix(".0")
+
+
+@dataclass(frozen=True)
+class TrainingPeople:
+    """The `template` and `subject` of what may be learned from, and of all that was `offered` for it."""
+
+    templates: pl.DataFrame
+    offered: pl.DataFrame
+    left_out: list[str]
+    """The offered people who are also tested."""
+
+    @property
+    def overlap(self) -> str:
+        """Names those left out."""
+        names = ", ".join(self.left_out[:_NAMED]) + (", ..." if len(self.left_out) > _NAMED else "")
+        return f"{len(self.left_out):,} subject(s) are in both the training and the test data ({names})"
+
+    @property
+    def way_out(self) -> str:
+        return (
+            "If these ids name different people, as when two datasets each number their own, "
+            "set train.unrelated_ids=true."
+        )
+
+
+def training_people(templates: pl.DataFrame, separate: pl.DataFrame | None, unrelated_ids: bool) -> TrainingPeople:
+    """The train split of a `separate` dataset, or else of the tested one, less anyone who is tested.
+
+    Both tables are an index's templates. Ids are compared by their `spelling`, unless they are `unrelated_ids`.
+    """
+    offered = (templates if separate is None else separate).filter(split="train").select("template", "subject")
+    if unrelated_ids:
+        return TrainingPeople(offered, offered, [])
+    tested = spelling(offered["subject"]).is_in(spelling(templates.filter(split="test")["subject"]).implode())
+    return TrainingPeople(offered.filter(~tested), offered, offered["subject"].filter(tested).unique().sort().to_list())

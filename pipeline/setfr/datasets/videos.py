@@ -1,9 +1,10 @@
 """Turning a row that names a whole video into a row for each sampled frame."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
-import polars as pl
-
+from setfr.datasets.deferred import pl
 from setfr.faces.kinds import VIDEO_SUFFIXES
 
 

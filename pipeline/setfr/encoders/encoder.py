@@ -7,18 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from setfr.encoders import devices
 from setfr.encoders.onnx_runtime import CPU, CUDA, NVIDIA, OnnxRunner
-from setfr.encoders.runner import (
-    Crops,
-    DeviceError,
-    Embeddings,
-    Runner,
-    cosines,
-    is_out_of_memory,
-)
+from setfr.encoders.runner import Crops, Embeddings, Runner, cosines, is_out_of_memory
 from setfr.encoders.spec import ModelSpec, Placement
 from setfr.errors import InputError
+from setfr.hardware import DeviceError, choose_device
 
 CPU_BATCH = 2  # Activations stay in the cache; a batch of 64 is about a quarter slower.
 GPU_BATCH = 256
@@ -41,7 +34,7 @@ class Encoder:
         self._lock = threading.Lock()
         reference = OnnxRunner(spec)
         self.dim = int(self._try(reference).shape[1])
-        self.on_gpu = wants_gpu(placement)
+        self.on_gpu = choose_device(_asked_device(placement), "the encoder", with_torch=False) == "cuda"
         try:
             self.runner = self._open(reference, placement, gpu)
         except DeviceError as error:
@@ -76,11 +69,6 @@ class Encoder:
         return rows[:half] + rows[half:] if self.spec.flip else rows
 
     def _open(self, reference: OnnxRunner, placement: Placement, gpu: int) -> Runner:
-        if self.on_gpu and not devices.gpu_count():
-            raise DeviceError(
-                "A GPU was asked for, but the NVIDIA driver shows none. Set compute.device=cpu, or see "
-                "what `setfr-pipe doctor` says."
-            )
         if self.spec.runtime == "torch":
             from setfr.encoders.torch_runtime import TorchRunner
 
@@ -172,13 +160,11 @@ class Encoder:
         self.notes.append(f"Out of memory at a batch of {tried}: going on with {self.batch_size}.")
 
 
-def wants_gpu(placement: Placement) -> bool:
-    """Whether `placement` means an NVIDIA GPU on this machine."""
-    if placement.device != "auto":
-        return placement.device == "cuda"
-    if placement.providers:
-        return placement.providers[0] in NVIDIA
-    return devices.gpu_count() > 0
+def _asked_device(placement: Placement) -> str:
+    """Naming providers is a way to name the device."""
+    if placement.device == "auto" and placement.providers:
+        return "cuda" if placement.providers[0] in NVIDIA else "cpu"
+    return placement.device
 
 
 def embed_plainly(runner: Runner, crops: Crops) -> Embeddings:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from setfr.atomic import atomic
 from setfr.encoders.onnx_runtime import OnnxRunner
-from setfr.encoders.sources import staged
 from setfr.encoders.spec import ModelSpec
 from setfr.errors import InputError
 
@@ -55,7 +55,7 @@ def export_onnx(
     path = Path(path)
     network = _Embedding(copy.deepcopy(module), select).cpu().float().eval()
     images = torch.rand(5, 3, size, size, generator=torch.Generator().manual_seed(0)) * 2 - 1
-    with staged(path) as scratch, torch.no_grad():
+    with atomic(path) as scratch, torch.no_grad():
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
             torch.onnx.export(

@@ -8,9 +8,10 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from setfr.encoders.blocked_prelu import with_blocked_prelu
-from setfr.encoders.runner import Crops, DeviceError, Embeddings
+from setfr.encoders.runner import Crops, Embeddings
 from setfr.encoders.spec import ModelSpec
 from setfr.errors import InputError
+from setfr.hardware import DeviceError
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"

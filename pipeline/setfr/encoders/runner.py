@@ -5,16 +5,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from setfr.errors import InputError
-
 Crops = NDArray[np.uint8]
 Embeddings = NDArray[np.float32]
 
 _OUT_OF_MEMORY = ("out of memory", "failed to allocate", "alloc_failed", "bad_alloc", "bad allocat")
-
-
-class DeviceError(InputError):
-    """The device or provider that was asked for cannot run the model."""
 
 
 class Runner(Protocol):

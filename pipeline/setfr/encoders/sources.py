@@ -9,10 +9,10 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from setfr.atomic import atomic
 from setfr.errors import InputError
 
 DOWNLOAD_TIMEOUT_SECONDS = 60
@@ -27,16 +27,6 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("SETFR_CACHE"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "setfr"
-
-
-@contextlib.contextmanager
-def staged(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        scratch = Path(folder) / path.name
-        yield scratch
-        scratch.replace(path)
 
 
 def local_file(path: Path, name: str, file: str | None) -> Path:
@@ -90,7 +80,7 @@ def archive_file(url: str, file: str) -> Path:
 
     print(f"Downloading {file} of {url}", file=sys.stderr)
     try:
-        with staged(target) as scratch, tempfile.TemporaryFile(dir=scratch.parent) as download:
+        with atomic(target) as scratch, tempfile.TemporaryFile(dir=scratch.parent) as download:
             with urllib.request.urlopen(url, timeout=DOWNLOAD_TIMEOUT_SECONDS) as response:
                 shutil.copyfileobj(response, download)
             with zipfile.ZipFile(download) as archive:
@@ -114,7 +104,7 @@ def weight_files(model: Path, sha256: str) -> list[Path]:
         names = json.loads(memo.read_bytes())
     except (OSError, ValueError):
         names = _external_locations(model)
-        with contextlib.suppress(OSError), staged(memo) as scratch:
+        with contextlib.suppress(OSError), atomic(memo) as scratch:
             scratch.write_text(json.dumps(names), encoding="utf-8")
     files = [model.parent / name for name in names]
     for file in files:

@@ -1,7 +1,7 @@
 """What a model computes (`ModelSpec`) apart from where it runs (`Placement`)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -23,12 +23,6 @@ class ModelSpec:
     runtime: str = "onnxruntime"
     precision: str = "fp32"
     compile: bool | None = None
-
-    @classmethod
-    def from_plan(cls, encoder: Mapping[str, Any]) -> "ModelSpec":
-        """Pick the spec out of resolved encoder settings."""
-        values = {item.name: encoder[item.name] for item in fields(cls)}
-        return cls(**{**values, "mean": tuple(encoder["mean"]), "std": tuple(encoder["std"])})
 
 
 @dataclass(frozen=True)

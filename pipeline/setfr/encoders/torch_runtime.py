@@ -12,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 
 from setfr.encoders.onnx_runtime import OnnxRunner
-from setfr.encoders.runner import Crops, DeviceError, Embeddings
+from setfr.encoders.runner import Crops, Embeddings
 from setfr.errors import InputError
+from setfr.hardware import DeviceError
 
 _OPSETS = range(9, 18)  # What onnx2torch knows.
 # torch.compile keeps its state per process, and each GPU has a thread.

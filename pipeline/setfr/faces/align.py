@@ -54,6 +54,21 @@ def grown_box_transforms(boxes: ArrayLike, size: int) -> Floats:
     return _scale_about(centre, scale, size)
 
 
+def crop_transforms(boxes: Floats, points: Floats, kind: str, size: int) -> Floats:
+    """The transforms (n, 2, 3) to a `five_point` or `grown_box` crop.
+
+    Each face has a box in `boxes` (n, 4), points in `points` (n, 5, 2) or both, and NaN for what it lacks.
+    """
+    boxes, points = boxes.astype(np.float64), points.astype(np.float64)
+    if kind == "five_point":
+        lacking = np.isnan(points).any(axis=(1, 2))
+        points[lacking] = points_from_boxes(boxes[lacking])
+        return five_point_transforms(points, size)
+    lacking = ~(boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    boxes[lacking] = boxes_from_points(points[lacking])
+    return grown_box_transforms(boxes, size)
+
+
 def whole_image_transform(width: int, height: int, size: int) -> Floats:
     """The transform (2, 3) that fits a whole picture into the middle of the crop."""
     return _scale_about(np.array([width, height]) / 2, np.array(size / max(width, height)), size)

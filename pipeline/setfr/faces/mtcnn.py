@@ -19,10 +19,10 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import batched_nms
 
-from setfr.errors import InputError
 from setfr.faces.choose import Detections, intersections
 from setfr.faces.images import Pixels
 from setfr.faces.networks import Network
+from setfr.hardware import choose_device
 
 _CELL = 12  # The side that the proposal network sees, at a stride of 2.
 _PYRAMID_STEP = 0.709
@@ -33,24 +33,12 @@ _CALL_PIXELS = {"cpu": 60_000, "cuda": 8_000_000}
 _GPU_TURNS = threading.Semaphore(2)  # Bounds the GPU's memory however many threads decode.
 
 
-def pick_device(name: str) -> torch.device:
-    """The device for `auto`, `cpu` or `cuda`. Asking for a GPU that is not there is an error."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    elif name == "cuda" and not torch.cuda.is_available():
-        raise InputError(
-            "The device is set to cuda, but PyTorch finds no GPU for face detection. "
-            "Run `setfr-pipe doctor`, or set the device to cpu."
-        )
-    return torch.device(name)
-
-
 class Mtcnn:
     """Finds every face of at least about `min_face` pixels. Threads may share one detector."""
 
     def __init__(self, min_face: int = 20, thresholds: Sequence[float] = (0.6, 0.7, 0.7), device: str = "cpu") -> None:
         self.min_face = min_face
-        self.device = pick_device(device)
+        self.device = torch.device(choose_device(device, "face detection", with_torch=True))
         self.batch_pixels = _BATCH_PIXELS[self.device.type]
         self._logits = [math.log(p / (1 - p)) for p in thresholds]
         self._pnet, self._rnet, self._onet = (Network(name, self.device) for name in ("pnet", "rnet", "onet"))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from setfr import burst
 from setfr.burst.arrays import Floats, Ints, checked_lengths, row_lengths, unit
 from setfr.pooling.signature import Method, Options, Pooled, Sets
 
@@ -39,6 +40,15 @@ class Templates:
         lengths = checked_lengths(faces, "embeddings")
         faces /= lengths[..., None]
         return Sets(faces, lengths, self.quality[rows], self.score[rows], self.media[rows])
+
+    def bursts(self, k: int, beta: float) -> tuple[Floats, Ints]:
+        """For each face, its template's burst degree and its Quickshift++ group."""
+        degree, groups = np.empty(len(self.embeddings), np.float32), np.empty(len(self.embeddings), np.int32)
+        for _, rows in self.stacks():
+            faces = self.sets(rows).faces
+            degree[rows] = burst.burst_degree(faces)[:, None]
+            groups[rows] = burst.quickshift(faces, k, beta)
+        return degree, groups
 
 
 @dataclass(frozen=True)

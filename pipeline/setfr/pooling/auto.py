@@ -5,19 +5,16 @@ it is blur, pose and misalignment, which the mean would average away. docs/metho
 measurements, and says what the constants were chosen on.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from setfr import burst
-from setfr.burst.arrays import Floats, unit, weighted_sum
+from setfr.burst.arrays import Floats, weighted_sum
 from setfr.burst.linkage import weakest_link
 
 LINK_COSINES = (0.4, 0.6)  # a weakest link below the first joins different photos or videos
 LINK_STRETCHES = (1.2, 1.7)  # so does one this many times the mean cosine distance between faces
 ROUNDING = 1e-6  # of a cosine distance, in float32 embeddings
 LAMBDA = 0.5
-WHITENING_STRENGTH = 0.5
 
 
 def auto_weights(faces: Floats, quality: Floats) -> Floats:
@@ -51,20 +48,3 @@ def _unit_sum(weights: Floats, faces: Floats) -> Floats:
     """The weights scaled so that the weighted sum of the faces has length 1."""
     length = np.linalg.norm(weighted_sum(weights, faces), axis=-1, keepdims=True)
     return np.asarray(weights / np.where(length > 0, length, 1))
-
-
-def fit_whitening(templates: Iterable[Floats]) -> Floats | None:
-    """A `(d, d)` matrix that damps the directions which many people's faces share.
-
-    Poor faces of different people gather along such directions, and cause the worst false accepts.
-    `templates` are `(n, d)` rows of training people; each template counts the same. With C their
-    second moment scaled to a mean eigenvalue of 1, this is (I + C/2)^(-1/2). None without templates.
-    """
-    moment = None
-    for rows in templates:
-        faces = unit(rows.astype(np.float64))
-        moment = faces.T @ faces / len(faces) + (0 if moment is None else moment)
-    if moment is None:
-        return None
-    values, directions = np.linalg.eigh(moment)
-    return np.asarray(directions / np.sqrt(1 + WHITENING_STRENGTH * values / values.mean()) @ directions.T)

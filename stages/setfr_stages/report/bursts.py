@@ -1,17 +1,19 @@
 """The burstiest templates face by face: Quickshift++ groups, quality, and GMP and QA-GMP weights."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from setfr.burst import gmp_weights, quickshift
-from setfr_stages.job import Job
-from setfr_stages.tables import read_table
+from setfr.burst import quickshift
+from setfr.burst.arrays import Floats
+from setfr.pooling.apply import Pooling, Templates, pool_each_way
+from setfr.pooling.methods import gmp, qa_gmp
+from setfr.pooling.signature import Options
+from setfr_stages.engine.job import Job
+from setfr_stages.engine.plans import ReportPlan
 
 FACES_SHOWN, GROUPS_SHOWN = 24, 8
 # Left alone, the highest degrees go to pairs of duplicates, which show nothing. Larger templates go first.
@@ -63,15 +65,13 @@ def most_reweighted(templates: pl.DataFrame, weights: pl.DataFrame, count: int) 
     return ranked.head(count).drop("shift")
 
 
-def read_bursts(job: Job, chosen: pl.DataFrame, weights: pl.DataFrame) -> list[Burst]:
+def read_bursts(job: Job[ReportPlan], chosen: pl.DataFrame, weights: pl.DataFrame) -> list[Burst]:
     """The `chosen` templates, ready to draw. `weights` is the `aggregate` stage's table of faces."""
-    wanted = chosen["template"].to_list()
-    weights = weights.filter(pl.col("template").is_in(wanted)).unique(["template", "face", "row"])
-    members = dict(_read_members(job.inputs["extract"], wanted))
+    embeddings = dict(job.inputs.extract.templates(chosen["template"].to_numpy()))
     bursts = []
     for row in chosen.iter_rows(named=True):
-        faces = members[row["template"]].join(weights, on=["template", "face", "row"], maintain_order="left")
-        weighed = weigh(faces, job.plan["settings"]["aggregate"])
+        faces = weights.filter(template=row["template"])
+        weighed = weigh(faces, embeddings[row["template"]], job.plan.settings.aggregate.options())
         shown = _groups(weighed)
         largest = max(abs(face[name]) for group in shown for face in group.shown for name in group.shares)
         group_count = weighed["group"].n_unique()
@@ -79,18 +79,18 @@ def read_bursts(job: Job, chosen: pl.DataFrame, weights: pl.DataFrame) -> list[B
     return bursts
 
 
-def weigh(faces: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
-    """From a template's `embedding`, `quality` and stored `weight`: `group`, `gmp`, `qa_gmp` and `own`.
+def weigh(faces: pl.DataFrame, embeddings: Floats, options: Options) -> pl.DataFrame:
+    """From a template's `quality` and stored `weight`, row for row with `embeddings`: `group`, `gmp`, `qa_gmp`, `own`.
 
-    `gmp` is α = (K + λI)⁻¹1 without the factor q, so that burstiness is seen apart from quality.
+    `gmp` is given no quality, so that burstiness is seen apart from it.
     """
-    features = faces["embedding"].to_numpy()
-    quality = faces["quality"].to_numpy().astype(np.float64)
-    lam = settings["lambda"]
+    even, quality = np.ones(len(faces)), faces["quality"].to_numpy().astype(np.float64)
+    template = Templates(np.array([len(faces)]), embeddings, even, even, np.arange(len(faces)))
+    plain, aware = pool_each_way(template, [Pooling(gmp, options, even), Pooling(qa_gmp, options, quality)])
     return faces.select("face", "quality").with_columns(
-        group=quickshift(features, settings["k"], settings["beta"]),
-        gmp=_relative(gmp_weights(features, np.ones_like(quality), lam)),
-        qa_gmp=_relative(quality * gmp_weights(features, 1 + settings["lambda4"] * quality, lam)),
+        group=quickshift(embeddings, options.k, options.beta),
+        gmp=_relative(plain.weights),
+        qa_gmp=_relative(aware.weights),
         own=_relative(faces["weight"].to_numpy()),
     )
 
@@ -112,14 +112,3 @@ def _groups(faces: pl.DataFrame) -> list[Group]:
         shares = {name: float(part[name].abs().sum()) / faces.height for name in ("gmp", "qa_gmp", "own")}
         groups.append(Group(part.height, shares, part.sort("gmp", descending=True)[rows].to_dicts()))
     return groups
-
-
-def _read_members(folder: Path, wanted: list[int]) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Each wanted template's rows. Embeddings are read only from the partitions that hold one."""
-    for path in sorted(folder.glob("part-*.parquet")):
-        numbers = read_table(path, ["template"])["template"].to_numpy()
-        for template in wanted:
-            rows = np.flatnonzero(numbers == template)  # A partition is sorted by template.
-            if len(rows):
-                part = pl.scan_parquet(path, glob=False).select("template", "face", "row", "embedding")
-                yield template, part.slice(rows[0], len(rows)).collect()

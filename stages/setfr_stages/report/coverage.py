@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from setfr_stages.job import Job
-from setfr_stages.tables import read_table
+from setfr_stages.engine.job import Job
+from setfr_stages.engine.plans import ReportPlan
 
 LISTED = 200
 _CLEAN = ("detected", "given")
@@ -34,20 +34,13 @@ class Coverage:
     listed: list[dict[str, Any]]
 
 
-def read_coverage(job: Job) -> Coverage:
-    """Statuses from `detect`, overruled by `extract` for the faces that it lost."""
-    faces = read_table(job.inputs["detect"] / "faces.parquet", ["face", "status", "usable", "detail"])
-    lost = read_table(job.inputs["extract"] / "failures.parquet", ["face", "status", "detail"])
-    faces = faces.cast({"status": pl.String, "detail": pl.String})
-    if lost.height:
-        lost = lost.unique("face").with_columns(usable=False).select(faces.columns)
-        faces = pl.concat([faces.join(lost, on="face", how="anti"), lost], how="vertical_relaxed")
-    faces = faces.with_columns(meaning=pl.col("status").replace(_MEANINGS))
+def read_coverage(job: Job[ReportPlan]) -> Coverage:
+    faces = job.inputs.statuses("detail").with_columns(meaning=pl.col("status").replace(_MEANINGS))
     outcomes = faces.group_by("meaning", "usable").len("count")
     problems = faces.filter(~pl.col("status").is_in(_CLEAN) | ~pl.col("usable")).sort("usable", "face")
     listed = []
-    if problems.height and job.plan["report"]["faces"]:
-        files = read_table(job.inputs["index"] / "faces.parquet", ["face", "path", "frame"])
+    if problems.height and job.plan.report.faces:
+        files = job.inputs.index.faces("face", "path", "frame")
         listed = problems.head(LISTED).join(files, on="face", maintain_order="left").to_dicts()
     return Coverage(
         faces=faces.height,

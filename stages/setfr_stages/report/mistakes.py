@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from setfr_stages.job import Job
-from setfr_stages.tables import read_table
+from setfr_stages.engine.job import Job
+from setfr_stages.engine.plans import ReportPlan
 
 _FACES_A_SIDE = 4
 
@@ -31,10 +31,10 @@ class Mistake:
     b: Side
 
 
-def read_mistakes(job: Job, templates: pl.DataFrame, weights: pl.DataFrame) -> list[Mistake]:
+def read_mistakes(job: Job[ReportPlan], templates: pl.DataFrame, weights: pl.DataFrame) -> list[Mistake]:
     """The highest impostor scores, then the lowest genuine ones. `templates` has a row per template, in order."""
-    errors = read_table(job.inputs["evaluate"] / "errors.parquet")
-    count = job.plan["report"]["errors"]
+    errors = job.inputs.evaluate.errors()
+    count = job.plan.report.errors
     worst = pl.concat(
         errors.filter(pl.col("kind") == kind).sort("score", descending=descending, maintain_order=True).head(count)
         for kind, descending in (("false_accept", True), ("false_reject", False))

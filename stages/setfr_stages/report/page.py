@@ -4,7 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from setfr_stages.job import Job
+from setfr.evaluation.readings import UNSUPPORTED, Metrics, headline, readings
+from setfr_stages.engine.job import Job
+from setfr_stages.engine.plans import ReportPlan
 from setfr_stages.report.burstiness import accuracy_chart, degree_chart
 from setfr_stages.report.bursts import FACES_SHOWN, burstiest, most_reweighted, read_bursts
 from setfr_stages.report.charts import COLOURS, cmc_chart, roc_chart
@@ -16,65 +18,61 @@ from setfr_stages.report.provenance import (
     method_name,
     sample_notes,
     settings_rows,
-    stage_notes,
 )
 from setfr_stages.report.rendering import render
 from setfr_stages.report.thumbnails import contact_sheet, read_thumbnails
-from setfr_stages.summary import UNSUPPORTED, Metrics, headline, readings
-from setfr_stages.tables import read_json, read_table
+from setfr_stages.storage.files import write_text
+from setfr_stages.storage.places import REPORT
 
 REWEIGHTED_SHOWN = 3
 _PRECOMPUTED_KEYS = ("name", "path", "sha256", "hash", "model_id", "flip", "flip_appended")
 
 
-def run(job: Job) -> None:
+def run(job: Job[ReportPlan]) -> None:
     """Write the report into `job.out`."""
-    settings, encoder = job.plan["settings"], job.plan["encoder"]
-    private = not job.plan["report"]["faces"]
-    metrics = read_json(job.inputs["evaluate"] / "metrics.json")
+    settings, encoder = job.plan.settings, job.plan.encoder
+    private = not job.plan.report.faces
+    metrics = job.inputs.evaluate.metrics()
     page = render(
         "report.html",
         title=f"{method_name(settings)} on {dataset_name(settings, private)}",
         private=private,
-        notices=[encoder["notice"]] if encoder["notice"] else [],
+        notices=[encoder.notice] if encoder.notice else [],
         notes=_notes(job, metrics, private),
         encoder=encoder,
         encoder_name=encoder_name(encoder, private),
-        aggregate=settings["aggregate"],
+        aggregate=settings.aggregate,
         settings=settings_rows(_settings_used(job), private),
         coverage=read_coverage(job),
         sheet=contact_sheet(job),
         **_accuracy(job, metrics),
         **_templates(job, metrics),
     )
-    (job.out / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+    write_text(page, job.out / REPORT)
 
 
-def _notes(job: Job, metrics: Metrics, private: bool) -> list[str]:
-    dataset = [*stage_notes(job, "index"), *stage_notes(job, "extract")]
+def _notes(job: Job[ReportPlan], metrics: Metrics, private: bool) -> list[str]:
+    dataset = [*job.inputs.index.notes, *job.inputs.extract.notes]
     if private:
         withheld = f" So are the notes on the data ({len(dataset)}), which may hold them." if dataset else ""
         dataset = [f"Faces, names and paths are left out of this copy.{withheld}"]
-    return [*sample_notes(job), *dataset, *stage_notes(job, "aggregate"), *metrics["notes"]]
+    return [*sample_notes(job.plan.settings), *dataset, *job.inputs.aggregate.notes, *metrics["notes"]]
 
 
-def _settings_used(job: Job) -> dict[str, Any]:
+def _settings_used(job: Job[ReportPlan]) -> dict[str, Any]:
     """The settings with the encoder as resolved, less those that played no part."""
-    encoder = {**job.plan["encoder"], "notice": None}
-    settings = {**job.plan["settings"], "encoder": encoder}
-    if encoder["name"] == "precomputed":
-        settings["encoder"] = {key: encoder.get(key) for key in _PRECOMPUTED_KEYS}
-        settings.pop("detect", None)
-    if not read_json(job.inputs["train"] / "train.json")["learned"] and not settings["train"]["dataset"]:
+    plan = job.plan
+    encoder = plan.encoder.as_json() | {"notice": None}
+    settings = plan.settings.as_json() | {"encoder": encoder}
+    if plan.encoder.precomputed:
+        settings["encoder"] = {key: encoder[key] for key in _PRECOMPUTED_KEYS}
+        del settings["detect"]
+    if not job.inputs.train.summary()["learned"] and not plan.settings.train.dataset:
         del settings["train"]
     return settings
 
 
-def _accuracy(job: Job, metrics: Metrics) -> dict[str, Any]:
-    def curve(name: str) -> dict[str, Any]:
-        table = pl.read_csv(job.inputs["evaluate"] / f"{name}.csv")
-        return {name.upper(): table.cast(pl.Float64).to_dict(as_series=False)}
-
+def _accuracy(job: Job[ReportPlan], metrics: Metrics) -> dict[str, Any]:
     full = readings(metrics)
     verification, identification = headline(full, "1:1"), headline(full, "1:N")
     return {
@@ -83,19 +81,19 @@ def _accuracy(job: Job, metrics: Metrics) -> dict[str, Any]:
         "subset": readings(metrics, subset=True),
         "headline": verification + identification[: 5 - len(verification)],
         "unsupported": UNSUPPORTED,
-        "roc": roc_chart(curve("roc")),
-        "cmc": cmc_chart(curve("cmc")),
+        "roc": roc_chart({"ROC": job.inputs.evaluate.curve("roc")}),
+        "cmc": cmc_chart({"CMC": job.inputs.evaluate.curve("cmc")}),
     }
 
 
-def _templates(job: Job, metrics: Metrics) -> dict[str, Any]:
+def _templates(job: Job[ReportPlan], metrics: Metrics) -> dict[str, Any]:
     """The parts on burstiness and on errors, which share tables and pictures."""
-    pooled = read_table(job.inputs["aggregate"] / "templates.parquet", ["template", "faces", "burst_degree"])
-    templates = read_table(job.inputs["index"] / "templates.parquet").join(pooled, on="template", maintain_order="left")
+    pooled = job.inputs.aggregate.templates("template", "faces", "burst_degree")
+    templates = job.inputs.index.templates().join(pooled, on="template", maintain_order="left")
     tested = templates.filter(pl.col("split") == "test")
-    weights = read_table(job.inputs["aggregate"] / "faces.parquet", ["template", "face", "row", "quality", "weight"])
-    details = read_json(job.inputs["evaluate"] / "details.json")
-    count = job.plan["report"]["burstiest"]
+    weights = job.inputs.aggregate.faces("template", "face", "quality", "weight")
+    details = job.inputs.evaluate.details()
+    count = job.plan.report.burstiest
     top = burstiest(tested, count)
     moved = most_reweighted(tested.join(top, on="template", how="anti"), weights, min(count, REWEIGHTED_SHOWN))
     bursts, mistakes = read_bursts(job, pl.concat([top, moved]), weights), read_mistakes(job, templates, weights)

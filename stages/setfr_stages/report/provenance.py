@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from setfr.pooling.names import split_plugin
-from setfr_stages.job import Job
-from setfr_stages.tables import read_json
+from setfr_stages.engine.plans import ResolvedEncoder
+from setfr_stages.settings.sections import Study
 
 WITHHELD = "(withheld)"
 _SAMPLE = "The sample is the ORL faces, by Olivetti Research Laboratory. Its bursts are simulated."
@@ -18,34 +18,27 @@ def settings_rows(settings: dict[str, Any], private: bool = False) -> dict[str, 
     return {name: dict(_flatten(section, private)) for name, section in settings.items() if section}
 
 
-def method_name(settings: dict[str, Any]) -> str:
+def method_name(settings: Study) -> str:
     """The pooling method, or just the function of a plug-in."""
-    method: str = settings["aggregate"]["method"]
-    return method.rpartition(":")[2]
+    return settings.aggregate.method.rpartition(":")[2]
 
 
-def dataset_name(settings: dict[str, Any], private: bool = False) -> str:
+def dataset_name(settings: Study, private: bool = False) -> str:
     """A benchmark's name, or the folder that the user's own data is in."""
-    name: str = settings["dataset"]["name"]
+    name = settings.dataset.name
     if name not in ("folder", "manifest"):
         return name
-    return f"a {name} dataset" if private else Path(settings["dataset"]["root"]).name
+    return f"a {name} dataset" if private else Path(settings.dataset.root or "").name
 
 
-def encoder_name(encoder: dict[str, Any], private: bool) -> str:
+def encoder_name(encoder: ResolvedEncoder, private: bool) -> str:
     """A preset's name, or the name of the user's own file."""
-    name: str = encoder["name"]
-    return Path(encoder["path"]).name if name in ("onnx", "precomputed") and not private else name
+    return Path(encoder.path).name if encoder.name in ("onnx", "precomputed") and not private else encoder.name
 
 
-def stage_notes(job: Job, stage: str) -> list[str]:
-    """What `index` or `aggregate` had to say."""
-    return list(read_json(job.inputs[stage] / f"{stage}.json").get("notes", []))
-
-
-def sample_notes(job: Job) -> list[str]:
+def sample_notes(settings: Study) -> list[str]:
     """What goes with every result on the sample, even a shared one."""
-    return [_SAMPLE] if job.plan["settings"]["dataset"]["name"] == "sample" else []
+    return [_SAMPLE] if settings.dataset.name == "sample" else []
 
 
 def _flatten(section: dict[str, Any], private: bool, prefix: str = "") -> Iterator[tuple[str, str]]:

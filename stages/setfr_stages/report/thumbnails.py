@@ -3,38 +3,34 @@
 import base64
 import io
 from collections.abc import Iterable
-from pathlib import Path
 
 import polars as pl
 
-from setfr_stages.job import Job
-from setfr_stages.tables import read_json, read_table
+from setfr.faces.columns import MATRIX
+from setfr_stages.engine.job import Job
+from setfr_stages.engine.plans import ReportPlan
 
 _SIDE, _QUALITY = 80, 78  # At most about 5 KB a face as text, even for noise.
 _SHEET_BYTES = 500_000
-_MATRIX = [f"m{i}" for i in range(6)]
 
 
-def has_images(job: Job) -> bool:
-    """Whether faces can be shown and may be."""
-    return bool(job.plan["report"]["faces"]) and _sheet_path(job).exists()
+def _sheet(job: Job[ReportPlan]) -> bytes | None:
+    """The `align` stage's contact sheet, if faces can be shown and may be."""
+    return job.inputs.align.sheet() if job.plan.report.faces else None
 
 
-def read_thumbnails(job: Job, faces: Iterable[int]) -> dict[int, str]:
+def read_thumbnails(job: Job[ReportPlan], faces: Iterable[int]) -> dict[int, str]:
     """A picture for each face. One whose file has gone since `extract` is left out."""
     wanted = sorted(set(faces))
-    if not wanted or not has_images(job):
+    if not wanted or not _sheet(job):
         return {}
     from PIL import Image
 
     from setfr.faces.crops import read_crops
 
-    root = Path(read_json(job.inputs["index"] / "index.json")["root"])
-    size = read_json(job.inputs["align"] / "align.json")["size"]
-    files = read_table(job.inputs["index"] / "faces.parquet", ["face", "path", "frame"])
-    transforms = read_table(job.inputs["align"] / "faces.parquet", ["face", *_MATRIX])
-    table = files.filter(pl.col("face").is_in(wanted)).join(transforms, on="face").drop_nulls(["path", "m0"])
-    matrices = table.select(_MATRIX).to_numpy(order="c").reshape(-1, 2, 3)
+    root, size = job.inputs.index.root, job.inputs.align.size
+    table = job.inputs.crops().filter(pl.col("face").is_in(wanted)).drop_nulls(["path", *MATRIX])
+    matrices = table.select(MATRIX).to_numpy(order="c").reshape(-1, 2, 3)
     crops = read_crops([root / path for path in table["path"]], table["frame"].to_list(), matrices, size)
     pictures = {}
     for face, crop in zip(table["face"], crops, strict=True):
@@ -46,11 +42,10 @@ def read_thumbnails(job: Job, faces: Iterable[int]) -> dict[int, str]:
     return pictures
 
 
-def contact_sheet(job: Job) -> str | None:
+def contact_sheet(job: Job[ReportPlan]) -> str | None:
     """The `align` stage's sheet, halved in size until it fits its share of the report."""
-    if not has_images(job):
+    if not (jpeg := _sheet(job)):
         return None
-    jpeg = _sheet_path(job).read_bytes()
     while len(jpeg) > _SHEET_BYTES:
         from PIL import Image
 
@@ -58,10 +53,6 @@ def contact_sheet(job: Job) -> str | None:
         Image.open(io.BytesIO(jpeg)).reduce(2).save(buffer, "JPEG", quality=_QUALITY)
         jpeg = buffer.getvalue()
     return _data_uri(jpeg)
-
-
-def _sheet_path(job: Job) -> Path:
-    return job.inputs["align"] / "contact_sheet.jpg"
 
 
 def _data_uri(jpeg: bytes) -> str:

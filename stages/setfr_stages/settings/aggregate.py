@@ -1,9 +1,14 @@
 """The `aggregate` section: how a template's faces become one vector."""
 
+from typing import TYPE_CHECKING
+
 from pydantic import Field, field_validator
 
 from setfr.pooling.names import LEARNED_QUALITIES, METHODS, QUALITIES, split_plugin, unknown_name
 from setfr_stages.settings.base import FilePath, Section
+
+if TYPE_CHECKING:
+    from setfr.pooling.signature import Options
 
 
 class AggregateSettings(Section):
@@ -41,6 +46,12 @@ class AggregateSettings(Section):
         if isinstance(value, bool):
             raise ValueError("give a number, not true or false.")
         return value
+
+    def options(self) -> "Options":
+        """The constants, as a method takes them."""
+        from setfr.pooling.signature import Options
+
+        return Options(lam=self.lam, lam2=self.lambda2, lam4=self.lambda4, k=self.k, beta=self.beta)
 
     @property
     def plugin(self) -> tuple[str, str] | None:

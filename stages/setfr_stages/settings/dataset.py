@@ -1,21 +1,34 @@
 """The `dataset` section, which also serves as `train.dataset`."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from setfr.datasets.layouts import LAYOUTS
+from setfr.errors import suggestion
 from setfr_stages.settings.base import FilePath, Section
+
+if TYPE_CHECKING:
+    from setfr.datasets.layouts.base import Source
 
 
 class DatasetSettings(Section):
     """Where the faces are, and how they are laid out."""
 
-    name: Literal["sample", "folder", "manifest", "lfw", "ytf", "ijba", "ijbb", "ijbc"] = "sample"
+    name: str = "sample"
     root: FilePath | None = None
     manifest: FilePath | None = None
     pairs: FilePath | None = None
     aligned: bool = False
     fps: float = Field(default=5.0, gt=0)
+
+    @field_validator("name")
+    @classmethod
+    def _known_layout(cls, name: str) -> str:
+        if name not in LAYOUTS:
+            raise ValueError(f"{name!r} is not a dataset layout. {suggestion(name, LAYOUTS)}")
+        return name
 
     @model_validator(mode="after")
     def _fits_the_layout(self) -> Self:
@@ -26,3 +39,11 @@ class DatasetSettings(Section):
         if self.pairs is not None and self.name.startswith("ijb"):
             raise ValueError(f"the {self.name} dataset has its own pair list. Leave pairs unset")
         return self
+
+    def source(self, images: bool) -> "Source":
+        """As the library takes it. With `images` false, no image needs to exist."""
+        from setfr.datasets.layouts.base import Source
+
+        assert self.root, "loading the settings gives the sample its root"
+        manifest, pairs = (Path(path) if path else None for path in (self.manifest, self.pairs))
+        return Source(self.name, Path(self.root), images, manifest, pairs, self.fps)

@@ -8,32 +8,12 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
+from setfr.datasets.layouts import LAYOUTS
 from setfr.errors import InputError, suggestion
-from setfr_stages.files import atomic
-from setfr_stages.settings.aggregate import AggregateSettings
-from setfr_stages.settings.base import Section
-from setfr_stages.settings.dataset import DatasetSettings
-from setfr_stages.settings.detect import DetectSettings
-from setfr_stages.settings.encoder import EncoderSettings
-from setfr_stages.settings.evaluate import EvaluateSettings
-from setfr_stages.settings.execution import ComputeSettings, DaskSettings
-from setfr_stages.settings.report import ReportSettings
-from setfr_stages.settings.train import TrainSettings
-from setfr_stages.template import template_root
-
-PARAMS = Path("conf/params.yaml")
-
-
-class Settings(Section):
-    dataset: DatasetSettings
-    detect: DetectSettings
-    encoder: EncoderSettings
-    train: TrainSettings
-    aggregate: AggregateSettings
-    evaluate: EvaluateSettings
-    report: ReportSettings
-    compute: ComputeSettings
-    dask: DaskSettings
+from setfr_stages.settings.sections import Settings
+from setfr_stages.storage.files import write_text
+from setfr_stages.storage.places import PARAMS, SAMPLE
+from setfr_stages.storage.template import template_root
 
 
 def load_settings(workspace: Path) -> Settings:
@@ -50,8 +30,7 @@ def write_params(params: dict[str, Any], workspace: Path) -> None:
     yaml.width = 4096
     yaml.representer.add_representer(type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null"))
     yaml.dump(params, text)
-    with atomic(workspace / PARAMS) as partial:
-        partial.write_text(text.getvalue(), encoding="utf-8")
+    write_text(text.getvalue(), workspace / PARAMS)
 
 
 def validate(params: dict[str, Any], workspace: Path, base: Path | None = None) -> Settings:
@@ -97,18 +76,19 @@ def _named(section: Any, key: str) -> dict[str, Any]:
 def _preset(kind: str, name: str, key: str, workspace: Path) -> dict[str, Any]:
     """The workspace's conf/<kind>/<name>.yaml, or ours if the workspace is older than that preset."""
     files = {file.stem: file for root in (template_root(), workspace) for file in root.glob(f"conf/{kind}/*.yaml")}
-    if name not in files:
-        raise InputError(f"{key}: there is no {kind} called {name!r}. {suggestion(name, sorted(files))}")
-    return _read_yaml(files[name], "safe")
+    names = sorted({*files, *(LAYOUTS if kind == "dataset" else ())})
+    if name not in names:
+        raise InputError(f"{key}: there is no {kind} called {name!r}. {suggestion(name, names)}")
+    return _read_yaml(files[name], "safe") if name in files else {}
 
 
 def _dataset(section: Any, key: str, workspace: Path) -> dict[str, Any]:
     named = _named(section, key)
     if named["name"] == "sample":
-        own = workspace / "data_manifests" / "sample"
+        own = workspace / SAMPLE
         if named.get("root"):
             raise InputError(f"{key}.root is set, but the dataset is the sample. Add {key}=folder or another layout.")
-        named["root"] = str(own if own.is_dir() else template_root() / "data_manifests" / "sample")
+        named["root"] = str(own if own.is_dir() else template_root() / SAMPLE)
     return _preset("dataset", named["name"], key, workspace) | named
 
 

@@ -26,7 +26,7 @@ def apply_overrides(
     for key in sorted(typed, key=lambda key: key not in _CHOSEN_BY_NAME):
         replaces_section = key in _CHOSEN_BY_NAME and typed[key] is not None
         _assign(changed, key, {"name": typed[key]} if replaces_section else typed[key])
-    checked = validate(changed, workspace, base=Path.cwd()).model_dump(by_alias=True, mode="json")
+    checked = validate(changed, workspace, base=Path.cwd()).as_json()
     for key in typed:
         if key not in _CHOSEN_BY_NAME and not key.endswith(".name"):
             typed[key] = _look_up(checked, key)

@@ -1,0 +1,1 @@
+"""What is fitted on training people without a network."""

@@ -1,0 +1,36 @@
+"""One file for each way that a dataset is laid out on disk.
+
+To add one, write a module with `find(source) -> Layout` and give it a line in `LAYOUTS`. `lfw.py` is the shortest.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from setfr.errors import InputError
+
+if TYPE_CHECKING:
+    from setfr.datasets.layouts.base import Layout, Source
+
+LAYOUTS = {
+    "sample": "manifest",
+    "folder": "folder",
+    "manifest": "manifest",
+    "lfw": "lfw",
+    "ytf": "ytf",
+    "ijba": "ijba",
+    "ijbb": "ijb",
+    "ijbc": "ijb",
+}
+"""The module of each `dataset.name`."""
+
+
+def locate(source: "Source") -> "Layout":
+    """Find a dataset's files, or say what was looked for and what is there. Imports nothing heavy."""
+    if not source.root.is_dir():
+        problem = "is a file" if source.root.exists() else "does not exist"
+        raise InputError(f"{source.root} {problem}. Set the {source.name} dataset's root to its folder.")
+    for key, path in (("manifest", source.manifest), ("pairs", source.pairs)):
+        if path and not path.is_file():
+            raise InputError(f"{path} is not a file. Correct the dataset's {key} setting.")
+    layout: Layout = import_module(f"{__name__}.{LAYOUTS[source.name]}").find(source)
+    return layout

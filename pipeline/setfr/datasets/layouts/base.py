@@ -1,0 +1,75 @@
+"""What a layout is given, what it gives back, and the searches that layouts share."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from setfr.datasets.listing import Listing
+from setfr.datasets.walk import entries, is_media, walk, wrong_root
+from setfr.errors import InputError
+
+
+@dataclass(frozen=True)
+class Source:
+    """The dataset settings, with absolute paths, and whether the run needs images or only the protocol."""
+
+    name: str
+    root: Path
+    images: bool = True
+    manifest: Path | None = None
+    pairs: Path | None = None
+    fps: float = 5.0
+
+
+def in_folders(layout: "Layout", wanted: Callable[[str], bool] = is_media) -> Iterator[str]:
+    """The `wanted` files below a layout's folders, from its root."""
+    for folder in layout.folders:
+        prefix = "" if folder == layout.root else f"{folder.name}/"
+        yield from (prefix + name for name in walk(folder) if wanted(name))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A dataset as found on disk, and the function that reads it."""
+
+    read: Callable[["Layout", Source], Listing]
+    root: Path
+    """Where image paths start."""
+    lists: dict[str, Path] = field(default_factory=dict)
+    """The protocol's files, by purpose."""
+    folders: tuple[Path, ...] = ()
+    """The folders whose images it may use."""
+    files: Callable[["Layout"], Iterator[str]] = in_folders
+    """Names, from the root, every photo and video that it may use."""
+    files_are_rows: bool = False
+    """Whether those files say which faces there are, so that they matter even with precomputed embeddings."""
+    published_pairs: int | None = None
+
+
+def first_found(paths: Iterable[Path]) -> Path | None:
+    return next((path for path in paths if path.exists()), None)
+
+
+def all_or_none(lists: Mapping[str, Path]) -> dict[str, Path]:
+    """Files that only make sense together."""
+    absent = [path for path in lists.values() if not path.is_file()]
+    if absent and len(absent) < len(lists):
+        raise wrong_root(absent[0].parent, absent[0].name, "Restore it: the protocol needs it.")
+    return {} if absent else dict(lists)
+
+
+def table_called(stem: str, root: Path) -> Path | None:
+    """The CSV, TSV or Parquet file of this name in `root`, whatever its case."""
+    names = {f"{stem}.{suffix}" for suffix in ("csv", "tsv", "parquet")}
+    found = [root / entry.name for entry in entries(root) if entry.name.lower() in names]
+    if len(found) > 1:
+        raise InputError(
+            f"{root} holds both {found[0].name} and {found[1].name}. Name one in the dataset's {stem} setting."
+        )
+    return found[0] if found else None
+
+
+def own_pairs(source: Source) -> dict[str, Path]:
+    """The user's pairs file, if there is one, as `Layout.lists` holds it."""
+    pairs = source.pairs or table_called("pairs", source.root)
+    return {"pairs": pairs} if pairs else {}

@@ -1,0 +1,89 @@
+"""A user's folders: `ROOT/<subject>/<photo, video or folder of them>`."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from setfr.datasets.deferred import pl
+from setfr.datasets.layouts.base import Layout, Source, own_pairs
+from setfr.datasets.listing import Listing
+from setfr.datasets.tables.cells import as_id, with_file
+from setfr.datasets.tables.pairs import add_own_pairs
+from setfr.datasets.videos import sample_videos
+from setfr.datasets.walk import entries, is_media, walk, wrong_root
+from setfr.errors import InputError
+
+_ROLES = {"gallery": "gallery", "probe": "probe", "probes": "probe"}
+_SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
+
+
+def find(source: Source) -> Layout:
+    if not any(entry.is_dir() for entry in entries(source.root)):
+        raise wrong_root(source.root, "a folder of photos or videos for each person")
+    return Layout(read, source.root, own_pairs(source), (source.root,), files_are_rows=True)
+
+
+def read(layout: Layout, source: Source) -> Listing:
+    """Each entry under a subject is a template, whose id is its path. Each file is a medium.
+
+    Rows are files, depth first in order of name, with a row for each sampled frame of a video.
+    """
+    root = layout.root
+    paths, notes = _media_files(root)
+    parts = pl.col("path").str.split("/")
+    rows = pl.DataFrame({"path": paths}, schema={"path": pl.String})
+    tops = rows.filter(parts.list.len() > 1).select(parts.list.first().unique())["path"]
+    depth = 1 if _has_roles(root, {top.lower() for top in tops}) else 0
+    placed = parts.list.len() >= depth + 2
+    loose, rows = rows.filter(~placed)["path"], rows.filter(placed)
+    if rows.is_empty():
+        wanted = "gallery/<person>/<photo or video>" if depth else "<person>/<photo or video>"
+        raise wrong_root(root, f"files laid out as {wanted}")
+    if len(loose):
+        notes.append(f"Ignored {len(loose):,} files in no person's folder, such as {loose[0]}.")
+    role = parts.list.first().str.to_lowercase().replace(_ROLES) if depth else pl.lit(None)
+    rows = rows.with_columns(
+        subject=as_id(parts.list.get(depth)),
+        template=as_id(parts.list.head(depth + 2).list.join("/")),
+        role=role,
+        frame=pl.lit(None, pl.Int32),
+    )
+    rows = sample_videos(with_file(rows, root), root, source.fps)
+    return add_own_pairs(Listing(rows, notes=notes), layout.lists.get("pairs"))
+
+
+def _media_files(root: Path) -> tuple[list[str], list[str]]:
+    paths: list[str] = []
+    others: Counter[str] = Counter()
+    for path in walk(root):
+        if is_media(path):
+            try:
+                path.encode()
+            except UnicodeEncodeError as error:
+                raise InputError(f"{root}: the name {path!a} is not UTF-8. Rename it.") from error
+            paths.append(path)
+        elif "/" in path:
+            others[ascii(os.path.splitext(path)[1].lower())] += 1
+    kinds = ", ".join(f"{count:,} ending in {suffix}" for suffix, count in others.most_common(5))
+    return paths, [f"Ignored files that are no known photo or video: {kinds}."] if others else []
+
+
+def _has_roles(root: Path, tops: set[str]) -> bool:
+    """Whether the top folders are roles. Roles and splits are never mistaken for people."""
+    if len(tops & _SPLITS) > 1 and tops & {"train", "test"}:  # Dev and Val are also names.
+        raise wrong_root(
+            root,
+            "a folder for each person",
+            "These look like splits: make the test folder dataset.root, and the training folder train.dataset.root.",
+        )
+    if not tops & _ROLES.keys():
+        return False
+    if {_ROLES.get(top) for top in tops} != {"gallery", "probe"}:
+        raise wrong_root(
+            root,
+            "photos or videos in both gallery/ and probe/, and in no other folder",
+            "Put every person's folder under one of the two.",
+        )
+    return True

@@ -1,0 +1,109 @@
+"""A user's manifest: a CSV or Parquet table with a row per face."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from setfr.datasets.deferred import pl
+from setfr.datasets.layouts.base import Layout, Source, own_pairs, table_called
+from setfr.datasets.listing import Listing
+from setfr.datasets.tables import cells
+from setfr.datasets.tables.columns import MANIFEST, SIZED_BOX, open_manifest
+from setfr.datasets.tables.geometry import read_geometry
+from setfr.datasets.tables.pairs import add_own_pairs
+from setfr.datasets.videos import is_video, sample_videos
+from setfr.datasets.walk import relative_path, wrong_root
+from setfr.errors import InputError
+
+_WORDS = {"split": ("train", "test"), "role": ("gallery", "probe")}
+
+
+def find(source: Source) -> Layout:
+    manifest = source.manifest or table_called("manifest", source.root)
+    if manifest is None:
+        way_out = "Correct the dataset's root, or name the file in its manifest setting."
+        raise wrong_root(source.root, "manifest.csv or manifest.parquet", way_out)
+    return Layout(read, source.root, {"manifest": manifest} | own_pairs(source), files=_listed_files)
+
+
+def read(layout: Layout, source: Source) -> Listing:
+    """Rows are numbered in the file's order, less blank ones."""
+    sheet = open_manifest(layout.lists["manifest"])
+    wanted = set(MANIFEST.values())
+    if not {"x", "y"} & set(sheet.columns):
+        wanted -= set(SIZED_BOX)  # width and height alone are the image's size
+    rows = cells.read_cells(sheet, wanted).with_row_index("row")
+    if source.images and "path" not in rows:
+        raise InputError(
+            f"{sheet.path} has no path column, so there are no images to embed. "
+            "Add one, or give the embeddings with encoder=precomputed."
+        )
+    rows = _read_labels(rows)
+    rows = read_geometry(rows, sheet)
+    if "path" in rows:
+        rows = _read_paths(rows, layout, source)
+    ignored = [name for name in sheet.columns if name and name not in wanted]
+    notes = [f"{sheet.path.name}: ignored the columns {', '.join(ignored)}."] if ignored else []
+    return add_own_pairs(Listing(rows, notes=notes), layout.lists.get("pairs"))
+
+
+def _read_labels(rows: pl.DataFrame) -> pl.DataFrame:
+    cells.require(rows, ("subject", "template"))
+    # Not for subjects and templates: Na and Nan are names.
+    rows = rows.with_columns(cells.unless_absent(name) for name in ("path", "media", "role") if name in rows)
+    for name, words in _WORDS.items():
+        if name in rows:
+            rows = rows.with_columns(cells.choices(rows, name, {word: word for word in words}))
+    if "split" in rows and rows["split"].null_count() < rows.height:
+        cells.require(rows, ("split",))
+    ids = [name for name in ("subject", "template", "media") if name in rows]
+    return rows.with_columns(cells.as_id(pl.col(ids)))
+
+
+def _read_paths(rows: pl.DataFrame, layout: Layout, source: Source) -> pl.DataFrame:
+    paths = (None if path is None else relative_path(path, layout.root) for path in rows["path"])
+    rows = rows.with_columns(path=pl.Series(paths, dtype=pl.String))
+    frame = cells.whole_numbers(rows, "frame", 2**31 - 1) if "frame" in rows else None
+    # A still that was cut from a video may carry its frame number, which locates nothing.
+    rows = rows.with_columns(frame=pl.when(is_video()).then(pl.lit(frame, pl.Int32)))
+    if not source.images:
+        return rows
+    cells.require(rows, ("path",))
+    if "left" in rows:
+        cells.refuse(
+            rows,
+            (pl.col("right") <= pl.col("left")) | (pl.col("bottom") <= pl.col("top")),
+            lambda _: (
+                "the box has no area. Give its edges as left, top, right, bottom, "
+                "or its corner and size as x, y, width, height."
+            ),
+        )
+    for name in ("left", "x1"):
+        if name in rows:
+            cells.refuse(
+                rows,
+                is_video() & pl.col("frame").is_null() & pl.col(name).is_not_null(),
+                lambda row: f"{row['path']} is a video, so its box or points need a frame number.",
+            )
+    return sample_videos(rows, layout.root, source.fps)
+
+
+def _listed_files(layout: Layout) -> Iterator[str]:
+    """The manifest is read because its paths may lead anywhere, inside the root or not."""
+    return (relative_path(written, layout.root) for written in dict.fromkeys(_written_paths(layout.lists["manifest"])))
+
+
+def _written_paths(manifest: Path) -> Iterator[str]:
+    sheet = open_manifest(manifest)
+    if "path" not in sheet.columns:
+        return
+    column = sheet.columns.index("path")
+    if sheet.is_parquet:
+        import pyarrow.parquet as pq
+
+        file = pq.ParquetFile(manifest)
+        for batch in file.iter_batches(columns=[file.schema_arrow.names[column]]):
+            yield from (str(path).strip() for path in batch.column(0).to_pylist() if path)
+    else:
+        yield from (cells[column] for _, cells in sheet.rows() if cells[column])

@@ -1,0 +1,17 @@
+"""From a dataset's settings to its checked index."""
+
+from setfr.datasets.index import Index, build_index
+from setfr.datasets.layouts import locate
+from setfr.datasets.layouts.base import Source
+
+
+def read_dataset(source: Source, training: bool = False) -> Index:
+    """Read and check a dataset. A `training` dataset needs no protocol."""
+    layout = locate(source)
+    index = build_index(layout.read(layout, source), layout.root, source.images, training)
+    if not training and layout.published_pairs not in (None, index.pairs.height):
+        index.notes.append(
+            f"This protocol has {index.pairs.height:,} pairs, and the published one has "
+            f"{layout.published_pairs:,}. The results are not comparable with published figures."
+        )
+    return index

@@ -1,0 +1,1 @@
+"""Tables as people and programs save them: manifests, pair lists, scores and subsets."""

@@ -1,0 +1,67 @@
+"""The `identification` section, for all probes or for the subset's."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from setfr.evaluation.protocol import Protocol
+from setfr.evaluation.sections import Section, average, finite, over_splits
+from setfr.metrics.conventions import Bools, Ints, Rule, is_supported
+from setfr.metrics.identification import Outcomes
+from setfr.metrics.intervals import rank_replicates, tpir_replicates
+from setfr.metrics.resampling import Resampling
+
+RANKS = (1, 5, 10, 20)
+FPIRS = {f"1e-{power}": 10.0**-power for power in range(4, 0, -1)}
+_LAST_PLOTTED_RANK = 100
+
+
+def identification_section(
+    protocol: Protocol, outcomes: list[Outcomes], templates: Bools, resampling: Resampling, rule: Rule
+) -> Section:
+    """Over the probes among `templates`: the mean of each split's galleries, then of the splits."""
+    galleries, splits = {}, defaultdict(list)
+    for search, outcome in zip(protocol.searches, outcomes, strict=True):
+        kept = templates[search.probes]
+        if kept.any():
+            gallery = _gallery_section(outcome.select(kept), protocol.subject[search.probes[kept]], resampling, rule)
+            galleries[search.name] = {"templates": len(search.gallery), **gallery.values}
+            splits[search.fold].append(gallery)
+    if not galleries:
+        return Section()
+    counts, means = ["mated_probes", "non_mated_probes"], ["rank", "tpir_at_fpir"]
+    section = over_splits([average(split, counts, means) for split in splits.values()], counts, means)
+    section.values["galleries"] = galleries
+    return section
+
+
+def _gallery_section(outcomes: Outcomes, subject: Ints, resampling: Resampling, rule: Rule) -> Section:
+    mated, strangers = int(outcomes.mated.sum()), int((~outcomes.mated).sum())
+    section = Section({"mated_probes": mated, "non_mated_probes": strangers})
+    section.values |= {"rank": {}, "tpir_at_fpir": {}, "threshold": {}, "unsupported": []}
+    if mated:
+        rates = {str(rank): outcomes.rank_rate(rank) for rank in RANKS}
+        section.set_rates("rank", rates, rank_replicates(outcomes, subject, resampling, RANKS))
+    if mated and strangers:
+        points = {key: outcomes.tpir(fpir, rule) for key, fpir in FPIRS.items()}
+        replicates = tpir_replicates(outcomes, subject, resampling, list(FPIRS.values()), rule)
+        section.set_rates("tpir_at_fpir", {key: tpir for key, (tpir, _) in points.items()}, replicates)
+        section.values["threshold"] = {key: finite(threshold) for key, (_, threshold) in points.items()}
+        section.values["unsupported"] = [key for key, fpir in FPIRS.items() if not is_supported(strangers, fpir)]
+    return section
+
+
+def cmc_curve(protocol: Protocol, outcomes: list[Outcomes]) -> dict[str, list[float]]:
+    """Rank-k rates, averaged as `identification_section` averages them."""
+    largest = max((len(search.gallery) for search in protocol.searches), default=0)
+    ranks, splits = range(1, min(largest, _LAST_PLOTTED_RANK) + 1), defaultdict(list)
+    for search, outcome in zip(protocol.searches, outcomes, strict=True):
+        if outcome.mated.any():
+            found = np.sort(outcome.rank[outcome.mated])
+            splits[search.fold].append(np.searchsorted(found, ranks, "right") / len(found))
+    if not splits:
+        return {"rank": [], "rate": []}
+    return {
+        "rank": list(ranks),
+        "rate": np.mean([np.mean(split, axis=0) for split in splits.values()], axis=0).tolist(),
+    }

@@ -1,0 +1,101 @@
+"""A protocol as arrays: who is compared with whom."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from setfr.errors import InputError
+from setfr.metrics.conventions import Bools, Ints
+
+
+class Pairs(NamedTuple):
+    """Listed comparisons: two template numbers, whether they are one person, and a fold if the protocol has any."""
+
+    a: Ints
+    b: Ints
+    same: Bools
+    fold: Ints | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    """One gallery and its probes, as template numbers."""
+
+    name: str
+    fold: int
+    gallery: Ints
+    probes: Ints
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """`templates`, `used` and `subject` go by template, and `a`, `b`, `same` and `fold` by pair.
+
+    `subject` numbers the people of the used templates from 0. `fold` is 0 without a `fold_kind`.
+    """
+
+    templates: pl.DataFrame
+    used: Bools
+    subject: Ints
+    a: Ints
+    b: Ints
+    same: Bools
+    fold: Ints
+    fold_kind: str | None
+    searches: list[Search]
+
+    @property
+    def subjects(self) -> int:
+        return int(self.subject.max()) + 1
+
+
+def number_type(templates: int) -> np.dtype[Any]:
+    """The narrowest type for template numbers: two bytes at IJB-C's size, for tens of millions of pairs."""
+    return np.min_scalar_type(templates)
+
+
+def make_protocol(
+    templates: pl.DataFrame, pairs: Pairs | None, searched: pl.DataFrame, fold_kind: str | None = None
+) -> Protocol:
+    """From an index's tables of templates and searches. Without `pairs`, every two test templates are compared."""
+    person = templates["subject"].rank("dense").to_numpy()
+    if pairs is None:
+        pairs = _all_pairs(np.flatnonzero(templates["split"] == "test").astype(number_type(len(templates))), person)
+    a, b, same, fold = pairs
+    if fold is None:
+        fold = np.broadcast_to(np.int16(0), len(a))
+    searches = _searches(searched, fold_kind)
+
+    used = np.zeros(len(templates), bool)
+    for listed in (a, b, *(side for search in searches for side in (search.gallery, search.probes))):
+        used[listed] = True
+    if not used.any():
+        raise InputError(
+            "The dataset has nothing to evaluate: no pair of test templates, and no gallery with probes. "
+            "Give it at least two test templates."
+        )
+    subject = np.zeros(len(templates), np.int32)
+    subject[used] = np.unique(person[used], return_inverse=True)[1]
+    return Protocol(templates, used, subject, a, b, same, fold, fold_kind, searches)
+
+
+def _all_pairs(tested: Ints, person: Ints) -> Pairs:
+    a = np.repeat(tested, np.arange(len(tested))[::-1])
+    b, same, people = np.empty_like(a), np.empty(len(a), bool), person[tested]
+    stop = 0
+    for later in range(1, len(tested)):
+        start, stop = stop, stop + len(tested) - later
+        b[start:stop] = tested[later:]
+        same[start:stop] = people[later:] == people[later - 1]
+    return Pairs(a, b, same)
+
+
+def _searches(searched: pl.DataFrame, fold_kind: str | None) -> list[Search]:
+    searches = []
+    for (fold, name), rows in searched.group_by("fold", "gallery", maintain_order=True):
+        gallery, probes = (np.unique(rows.filter(role=role)["template"].to_numpy()) for role in ("gallery", "probe"))
+        if len(gallery) and len(probes):
+            searches.append(Search(f"{fold}/{name}" if fold_kind else name, fold, gallery, probes))
+    return searches

@@ -1,0 +1,92 @@
+"""An evaluation's numbers as labelled readings, and which of them sum it up. Imports nothing heavy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+Metrics = dict[str, Any]
+
+UNSUPPORTED = "† Too few impostor pairs or non-mated probes to support this rate (fewer than 3 / rate)."
+_LABELS = {"accuracy": "Fold accuracy", "tar_at_far": "TAR@FAR={}", "rank": "Rank-{}", "tpir_at_fpir": "TPIR@FPIR={}"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One rate, as a fraction. `kind` and `point` are its last keys in the metrics, and `key` all of them."""
+
+    key: str
+    kind: str
+    point: str
+    value: float
+    interval: tuple[float, float] | None = None
+    deviation: float | None = None
+    supported: bool = True
+
+    @property
+    def label(self) -> str:
+        return _LABELS[self.kind].format(self.point)
+
+    @property
+    def task(self) -> str:
+        return "1:N" if self.kind in ("rank", "tpir_at_fpir") else "1:1"
+
+    @property
+    def mark(self) -> str:
+        return "" if self.supported else "†"
+
+    @property
+    def text(self) -> str:
+        """In per cent, with the deviation over splits where there is one."""
+        return f"{100 * self.value:.2f}" + ("" if self.deviation is None else f" ± {100 * self.deviation:.2f}")
+
+    @property
+    def interval_text(self) -> str:
+        return "" if self.interval is None else "[{:.2f}, {:.2f}]".format(*(100 * end for end in self.interval))
+
+
+def readings(metrics: Metrics, subset: bool = False) -> dict[str, Reading]:
+    """The rates of the full protocol or of the bursty subset, by label, 1:1 first and strictest first."""
+    prefix = "bursty_subset." if subset else ""
+    found = []
+    accuracy = _section(metrics, f"{prefix}folds").get("accuracy")
+    if accuracy is not None:
+        key = f"{prefix}folds.accuracy"
+        found.append(Reading(key, "accuracy", "", accuracy, _interval(metrics, key)))
+    found += _rates(metrics, "bursty_subset" if subset else "verification", "tar_at_far")
+    found += _rates(metrics, f"{prefix}identification", "rank")
+    found += _rates(metrics, f"{prefix}identification", "tpir_at_fpir")
+    return {reading.label: reading for reading in found}
+
+
+def headline(found: dict[str, Reading], task: str) -> list[Reading]:
+    """Up to three readings that sum up a task: the strictest rates that the protocol supports."""
+
+    def strictest(kind: str) -> list[Reading]:
+        points = [reading for reading in found.values() if reading.kind == kind]
+        return [reading for reading in points if reading.supported] or points[-1:]
+
+    if task == "1:1":
+        return (strictest("accuracy") + strictest("tar_at_far"))[:3]
+    open_set = strictest("tpir_at_fpir")[-2:]  # 1e-2 and 1e-1 are the ones that papers give.
+    return strictest("rank")[: 3 - len(open_set)] + open_set
+
+
+def _section(metrics: Metrics, path: str) -> Metrics:
+    for key in path.split("."):
+        metrics = metrics.get(key) or {}
+    return metrics
+
+
+def _interval(metrics: Metrics, key: str) -> tuple[float, float] | None:
+    ends = metrics.get("intervals", {}).get(key)
+    return (ends[0], ends[1]) if ends else None
+
+
+def _rates(metrics: Metrics, path: str, kind: str) -> Iterator[Reading]:
+    section = _section(metrics, path)
+    for point, value in sorted(_section(section, kind).items(), key=lambda item: float(item[0])):
+        if value is not None:
+            key = f"{path}.{kind}.{point}"
+            deviation = _section(section, f"deviation.{kind}").get(point)
+            supported = point not in section.get("unsupported", [])
+            yield Reading(key, kind, point, value, _interval(metrics, key), deviation, supported)

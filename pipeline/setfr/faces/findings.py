@@ -1,0 +1,73 @@
+"""Tables of what became of each face: its status, and its box, points and score if it was found."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from setfr.faces import align
+from setfr.faces.columns import BOX, POINTS
+
+if TYPE_CHECKING:
+    from setfr.faces.locate import Finding
+
+USABLE = ("detected", "given", "box_fallback")
+_NUMBERS = (*BOX, *POINTS, "score")
+FINDING = pl.Schema({"status": pl.String(), "detail": pl.String(), **dict.fromkeys(_NUMBERS, pl.Float32())})
+_DETAILS = {"missing": "No such file.", "unreadable": "The file is empty."}
+
+
+def without_pixels(faces: pl.DataFrame, images: bool, aligned: bool, use_given_points: bool) -> pl.DataFrame:
+    """`face` and the findings that an index's faces alone decide. The status is null where a detector is needed."""
+    status: pl.Expr = pl.lit("given")
+    if images:
+        # Tools write zeros or -1 for all five points when they have none.
+        finite = pl.all_horizontal(pl.col(POINTS).is_finite()).fill_null(False)
+        distinct = pl.any_horizontal(pl.col(name) != pl.col(f"{name[0]}1") for name in POINTS[2:])
+        status = (
+            pl.when(pl.col("file_size").is_null())
+            .then(pl.lit("missing"))
+            .when(pl.col("file_size") == 0)
+            .then(pl.lit("unreadable"))
+            .when(pl.lit(aligned) | (finite & distinct & pl.lit(use_given_points)))
+            .then(pl.lit("given"))
+        )
+    return faces.with_columns(status=status).select(
+        "face",
+        "status",
+        pl.col("status").replace_strict(_DETAILS, default=None, return_dtype=pl.String).alias("detail"),
+        *(pl.when(pl.col("status") == "given").then(pl.col(name).cast(pl.Float32)) for name in _NUMBERS),
+    )
+
+
+def as_table(findings: Iterable["Finding"]) -> pl.DataFrame:
+    rows = [
+        (
+            finding.status,
+            finding.detail,
+            *([None] * 4 if finding.box is None else finding.box.tolist()),
+            *([None] * 10 if finding.points is None else finding.points.ravel().tolist()),
+            finding.score,
+        )
+        for finding in findings
+    ]
+    return pl.DataFrame(rows, schema=FINDING, orient="row")
+
+
+def transforms(found: pl.DataFrame, kind: str, size: int, aligned: bool) -> align.Floats:
+    """Each face's map (n, 2, 3) to its crop; NaN unless it is `usable`. `aligned` pictures are crops already."""
+    usable, matrices = found["usable"].to_numpy(), np.full((len(found), 2, 3), np.nan)
+    if aligned:
+        matrices[usable] = align.READY_CROP
+    elif usable.any():
+        boxes, points = (found.filter("usable").select(names).to_numpy() for names in (BOX, POINTS))
+        matrices[usable] = align.crop_transforms(boxes, points.reshape(-1, 5, 2), kind, size)
+    return matrices
+
+
+def after_embedding(found: pl.DataFrame, lost: pl.DataFrame) -> pl.DataFrame:
+    """The detector's findings, overruled for the faces that were `lost` when they were embedded."""
+    if lost.is_empty():
+        return found
+    return found.update(lost.unique("face").with_columns(usable=False).select(found.columns), on="face")

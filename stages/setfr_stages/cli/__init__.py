@@ -1,0 +1,115 @@
+"""The `setfr-pipe` command. Each command imports what it needs, so that `--help` and quick stages start fast."""
+
+import errno
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from setfr.errors import InputError
+from setfr_stages.engine import workspace
+
+app = typer.Typer(
+    help="Set-based face recognition: from photos and video to IJB metrics, with burst-aware pooling.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        print(f"setfr-pipe {metadata.version('setfr-pipe')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command("init")
+def _init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Make a workspace that runs the sample until told otherwise."""
+    workspace.create(folder.resolve())
+    print(f"Made a workspace in {folder.resolve()}. Go there and type: setfr-pipe run")
+
+
+@app.command("run")
+def _run(
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[stage=NAME] [KEY=VALUE]...")] = None,
+) -> None:
+    """Run all that is stale, or one stage.
+
+    Overrides such as aggregate.lambda=0.5 are checked, then saved in conf/params.yaml.
+    """
+    from setfr_stages.cli.run import repro
+
+    raise typer.Exit(repro(workspace.find(), arguments or []))
+
+
+@app.command("compare")
+def _compare(
+    variants: Annotated[list[str] | None, typer.Argument(metavar="[VARIANT]...")] = None,
+    baseline: Annotated[str | None, typer.Option(help="The variant to measure against [default: the first].")] = None,
+) -> None:
+    """Set variants side by side, with paired intervals.
+
+    A variant is a method's name, KEY=VALUE, or NAME:KEY=VALUE,KEY=VALUE. The settings are left alone.
+    """
+    from setfr_stages.cli.compare import compare
+
+    compare(workspace.find(), variants or [], baseline)
+
+
+@app.command("sweep")
+def _sweep(arguments: Annotated[list[str], typer.Argument(metavar="KEY=A,B,C [KEY=VALUE]...")]) -> None:
+    """Compare the values of one setting, as in aggregate.lambda=0.1,1,10."""
+    from setfr_stages.cli.compare import sweep
+
+    sweep(workspace.find(), arguments)
+
+
+@app.command("doctor")
+def _doctor() -> None:
+    """Check the runtime, the dataset and the model, and say how to mend them."""
+    from setfr_stages.cli.doctor import doctor
+
+    raise typer.Exit(0 if doctor(workspace.find()) else 1)
+
+
+@app.command("clean")
+def _clean() -> None:
+    """Free the disk that earlier settings, encoders and comparisons hold."""
+    from setfr_stages.cli.clean import clean
+
+    raise typer.Exit(clean(workspace.find()))
+
+
+@app.command("stage", hidden=True)
+def _stage(name: str) -> None:
+    """Run one stage from its plan. This is what dvc.yaml calls."""
+    from setfr_stages.cli.stage import stage
+
+    stage(workspace.find(), name)
+
+
+def main() -> None:
+    try:
+        app(prog_name="setfr-pipe")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = " Free some disk and repeat the command: finished shards are kept." if full else ""
+        print(f"Error: {error}.{advice}", file=sys.stderr)
+        sys.exit(1)

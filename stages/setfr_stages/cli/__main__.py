@@ -1,0 +1,4 @@
+from setfr_stages.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Checks of a study's dataset, embeddings and model."""
+
+import contextlib
+from pathlib import Path
+
+import polars as pl
+
+from setfr import hardware
+from setfr.datasets.read import read_dataset
+from setfr.encoders import sources
+from setfr.encoders.spec import Placement
+from setfr.errors import InputError
+from setfr.faces.failures import losses
+from setfr_stages.cli.doctor.finding import Finding, Findings
+from setfr_stages.engine.encoder import model_file, resolve_encoder
+from setfr_stages.settings.dataset import DatasetSettings
+from setfr_stages.settings.encoder import PRECOMPUTED, EncoderSettings
+from setfr_stages.settings.sections import Settings
+from setfr_stages.storage.hashes import file_sha256
+
+_ROWS_AT_ONCE = 16_384
+
+
+def check_dataset(settings: Settings, dataset: DatasetSettings, embeddings: str | None) -> Findings:
+    images = settings.encoder.name != PRECOMPUTED
+    index = read_dataset(dataset.source(images), dataset is not settings.dataset)
+    yield Finding("ok", f"{dataset.name}: {len(index.faces):,} faces in {len(index.templates):,} templates")
+    for note in index.notes:
+        yield Finding("warn", note)
+    if not images:
+        if not embeddings and dataset is not settings.dataset:
+            raise InputError("encoder=precomputed needs the training embeddings too. Set train.encoder_path.")
+        encoder = settings.encoder.model_copy(update={"path": embeddings})
+        yield from _embeddings(encoder, index.source_rows, index.members["row"].unique().sort().to_list())
+        return
+    faces = index.faces.with_columns(usable=pl.col("file_size").fill_null(0) > 0)
+    if len(absent := faces.filter(~pl.col("usable"))):
+        yield Finding(
+            "FAIL" if losses(faces).exceed(settings.detect.max_failures) else "warn",
+            f"The files of {len(absent):,} faces are missing or empty, such as {absent['path'][0]} "
+            f"under {index.root}.\nFix: copy them again, or correct the root.",
+        )
+
+
+def _embeddings(encoder: EncoderSettings, expected: int, rows: list[int]) -> Findings:
+    import numpy as np
+
+    from setfr.encoders.precomputed import Precomputed
+
+    resolved = resolve_encoder(encoder, False, file_sha256)
+    path = Path(resolved.path)
+    with Precomputed(path, sources.cache_folder(), flip=resolved.flip, flip_appended=resolved.flip_appended) as source:
+        source.require_rows(expected)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            source.take(np.array(rows[start : start + _ROWS_AT_ONCE]))
+    yield Finding("ok", f"{path}: {source.count:,} embeddings of {source.dim} numbers, none zero or NaN")
+    for note in source.notes:
+        yield Finding("warn", note)
+
+
+def check_model(settings: Settings) -> Findings:
+    from setfr.encoders.conventions import MIN_SEPARATION
+    from setfr.encoders.encoder import Encoder
+    from setfr_stages.extract.check import check_scaling, plain_runner, sample_faces
+
+    sample, compute = settings.dataset.name == "sample", settings.compute
+    if sample:
+        with contextlib.suppress(sources.DownloadError):
+            model_file(settings.encoder)  # A run that has the stand-in does not try the download again.
+    resolved = resolve_encoder(settings.encoder, sample, file_sha256)
+    if resolved.notice:
+        yield Finding("warn", resolved.notice)
+    spec, crop = resolved.spec(), resolved.crop.kind
+    if settings.dask.scheduler:
+        yield Finding("warn", "The model is tried on this machine's CPU. The cluster's workers are not checked.")
+        placement = Placement("cpu")
+    else:
+        placement = Placement(compute.device, compute.batch_size, tuple(compute.providers), compute.provider_options)
+    encoder = Encoder(spec, placement)
+    encoder.embed(sample_faces(crop, spec.size)[0][:4])
+    model = f"{resolved.name} (sha256 {resolved.sha256[:12]})"
+    yield Finding("ok", f"{model} gives {encoder.dim} numbers on {encoder.runner.provider}")
+    for note in encoder.notes:
+        yield Finding("warn", note)
+    if resolved.notice:
+        return
+    separation, _, warning = check_scaling(plain_runner(resolved), crop, hardware.core_count())
+    if warning:
+        yield Finding("warn", warning)
+    elif separation < MIN_SEPARATION:
+        text = f"The encoder hardly separates the sample's people (d′ {separation:.1f})."
+        yield Finding("warn", f"{text}\nFix: check that it is a face model, and its encoder.crop, mean and std.")
+    else:
+        yield Finding(
+            "ok",
+            f"No other common scaling clearly beats this one on the sample (d′ {separation:.1f}).\n"
+            "The sample is grey: a long run tries the channel order on the dataset's own faces.",
+        )

@@ -1,0 +1,56 @@
+"""The last lines of a run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from setfr.evaluation.readings import UNSUPPORTED, Metrics, Reading, headline, readings
+from setfr_stages.engine.plans import ReportPlan
+from setfr_stages.storage.files import read_json
+from setfr_stages.storage.places import METRICS, REPORT, REPORTS, plan_file
+
+
+def print_result(workspace: Path) -> None:
+    """The workspace's headline numbers, what they must be read with, and where the report is."""
+    plan = ReportPlan.model_validate(read_json(workspace / plan_file("report")))
+    print(f"\n{plan.settings.dataset.name}, encoder {plan.encoder.name}, method {plan.settings.aggregate.method}")
+    print_summary(read_json(workspace / REPORTS / METRICS))
+    if plan.encoder.notice:
+        print(f"Note: {plan.encoder.notice}")
+    print(f"Report: {workspace / REPORTS / REPORT}", flush=True)
+
+
+def plain_table(rows: Sequence[Sequence[str]]) -> str:
+    """Left-aligned columns under a ruled first row."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in ruled)
+
+
+def print_summary(metrics: Metrics) -> None:
+    """Print the rates that the protocol supports, with their intervals, and what failed."""
+    full, subset = readings(metrics), readings(metrics, subset=True)
+    chosen = headline(full, "1:1") + headline(full, "1:N")
+    labels = [label for label, r in full.items() if r in chosen or (r.kind == "tar_at_far" and r.supported)]
+    columns = {name: found for name, found in (("Full protocol", full), ("Bursty subset", subset)) if found}
+    shown = [[found.get(label) for found in columns.values()] for label in labels]
+    if labels:
+        unit = "% [95% interval]" if metrics.get("intervals") else "%"
+        rows = [[label, *map(_cell, row)] for label, row in zip(labels, shown, strict=True)]
+        print(plain_table([[unit, *columns], *rows]))
+    if any(reading and not reading.supported for row in shown for reading in row):
+        print(UNSUPPORTED)
+    if coverage := metrics.get("coverage"):
+        print(
+            f"{coverage['usable_faces']:,} of {coverage['faces']:,} faces used; "
+            f"{coverage['failed_templates']:,} of {coverage['templates']:,} templates failed."
+        )
+    for note in metrics.get("notes", []):
+        print(note)
+
+
+def _cell(reading: Reading | None) -> str:
+    return "" if reading is None else f"{reading.text:>6}{reading.mark or ' '} {reading.interval_text}"
+
+
+if __name__ == "__main__":
+    print_result(Path.cwd())

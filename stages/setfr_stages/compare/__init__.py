@@ -1,5 +1,0 @@
-"""The `compare` and `sweep` commands: variants side by side, with paired differences."""
-
-from setfr_stages.compare.commands import compare, sweep
-
-__all__ = ["compare", "sweep"]

@@ -1,0 +1,1 @@
+"""What runs the stages: their graph and plans, Dask, DVC and the workspace. It imports no stage."""

@@ -1,0 +1,83 @@
+"""From the `encoder` section to a file with a hash."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from setfr.encoders import sources, stand_in
+from setfr.errors import InputError
+from setfr_stages.engine.plans import ResolvedEncoder
+from setfr_stages.settings.encoder import CONVENTIONS, PRECOMPUTED, EncoderSettings
+
+SAMPLE_ENCODER = "sface"
+
+
+def resolve_encoder(encoder: EncoderSettings, sample: bool, sha256: Callable[[Path], str]) -> ResolvedEncoder:
+    """Make every choice, and find or download the file. Only the `sample` may get a stand-in for its model."""
+    resolved: dict[str, Any] = encoder.model_dump()
+    resolved["flip"] = encoder.flip_appended if encoder.flip is None else encoder.flip
+    resolved["precision"] = encoder.precision or ("fp16" if encoder.runtime == "torch" else "fp32")
+    resolved["notice"] = None
+    if encoder.name == PRECOMPUTED:
+        path = _embeddings_file(encoder)
+        resolved["sha256"] = sha256(path)
+        resolved["weight_files"] = {}
+        resolved["hash"] = _digest([encoder.model_id]) if encoder.model_id else resolved["sha256"]
+    else:
+        found = _sample_file(encoder) if sample else model_file(encoder)
+        path = found or stand_in.stand_in_file()
+        if found is None:
+            resolved |= stand_in.CONVENTIONS
+            resolved |= {"name": stand_in.REPOSITORY, "repository": stand_in.REPOSITORY}
+            resolved |= {"file": None, "notice": stand_in.NOTICE}
+        resolved["sha256"] = sha256(path)
+        weights = sources.weight_files(path, resolved["sha256"])
+        resolved["weight_files"] = {str(file): sha256(file) for file in weights}
+        contents = [resolved["sha256"], *resolved["weight_files"].values()]
+        resolved["hash"] = _digest([contents, *(resolved[key] for key in CONVENTIONS)])
+    resolved["path"] = str(path)
+    resolved["crop"] = {"kind": resolved["crop"], "size": resolved["size"]}
+    return ResolvedEncoder.model_validate(resolved)
+
+
+def model_file(encoder: EncoderSettings) -> Path:
+    """The encoder's own ONNX file. A path the user gives is never replaced by a download."""
+    if encoder.path:
+        return sources.local_file(Path(encoder.path), encoder.name, encoder.file)
+    if encoder.repository and encoder.file:
+        return sources.hub_file(encoder.repository, encoder.file)
+    if encoder.archive and encoder.file:
+        return sources.archive_file(encoder.archive, encoder.file)
+    raise InputError(
+        f"encoder={encoder.name} has no file to download. Set encoder.path to an ONNX file; "
+        "setfr.encoders.export.export_onnx makes one from a PyTorch model."
+    )
+
+
+def _sample_file(encoder: EncoderSettings) -> Path | None:
+    """As `model_file`, but None if the download of SFace is refused, now or earlier."""
+    if encoder.name != SAMPLE_ENCODER or encoder.path or not (encoder.repository and encoder.file):
+        return model_file(encoder)
+    downloaded = sources.hub_path(encoder.repository, encoder.file).is_file()
+    if not downloaded and stand_in.stand_in_path().is_file():
+        return None
+    try:
+        return model_file(encoder)
+    except sources.DownloadError:
+        return None
+
+
+def _embeddings_file(encoder: EncoderSettings) -> Path:
+    if not encoder.path or not Path(encoder.path).is_file():
+        problem = f"{encoder.path} is not a file" if encoder.path else "not set"
+        raise InputError(
+            f"encoder.path: {problem}. encoder=precomputed reads a .npy, .npz or .parquet file "
+            "with one embedding for each row of the dataset."
+        )
+    return Path(encoder.path)
+
+
+def _digest(parts: list[Any]) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

@@ -1,0 +1,38 @@
+"""The stage graph: what each stage reads. dvc.yaml says the same to DVC, and a test holds the two together."""
+
+from dataclasses import dataclass
+
+from setfr_stages.storage.places import PLANS, stage_folder
+
+SIDES = ("eval", "train")
+_PER_SIDE = ("index", "detect", "align", "extract")
+MODULES = (*_PER_SIDE, "train", "aggregate", "evaluate", "report")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`inputs` maps the name that a job knows an input by to its stage."""
+
+    module: str
+    inputs: dict[str, str]
+
+
+def _stages() -> dict[str, Stage]:
+    stages = {
+        f"{name}@{side}": Stage(name, {early: f"{early}@{side}" for early in _PER_SIDE[:place]})
+        for place, name in enumerate(_PER_SIDE)
+        for side in SIDES
+    }
+    inputs = {name: f"{name}@eval" for name in _PER_SIDE}
+    inputs |= {"train_index": "index@train", "train_extract": "extract@train"}
+    for name in MODULES[len(_PER_SIDE) :]:
+        stages[name] = Stage(name, inputs)
+        inputs = inputs | {name: name}
+    return stages
+
+
+STAGES = _stages()
+"""Every stage after `plan`, by its name in DVC, in an order in which they can run."""
+
+OUTPUTS = (PLANS, *map(stage_folder, STAGES))
+"""The folders that DVC empties before their stage runs."""

@@ -1,0 +1,77 @@
+"""Run a function over shards of work with Dask: on threads here, or on a cluster."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from setfr.errors import InputError
+from setfr_stages.engine.job import Execution
+from setfr_stages.engine.progress import Progress
+
+T = TypeVar("T")
+
+
+def run_shards(
+    function: Callable[..., T],
+    tasks: Sequence[tuple[Any, ...]],
+    execution: Execution,
+    label: str,
+    sizes: Sequence[int] | None = None,
+    unit: str = "faces",
+    workers: int | None = None,
+) -> list[T]:
+    """`function(*task)` for each task, in the tasks' order. `sizes` is how many units each task counts for.
+
+    Tasks take absolute paths and write their own files. They must be safe to repeat, since a cluster
+    gives a lost worker's tasks to another.
+    """
+    if not tasks:
+        return []
+    counts = sizes or [1] * len(tasks)
+    # Bound arguments are opaque to Dask, which would otherwise search them for keys of other tasks.
+    calls = [partial(function, *task) for task in tasks]
+    with Progress(label, sum(counts), unit) as progress:
+
+        def finished(number: int) -> None:
+            progress.advance(counts[number])
+
+        if execution.scheduler:
+            return _on_cluster(calls, execution.scheduler, finished)
+        return _on_threads(calls, workers or execution.workers, finished)
+
+
+def _on_threads(calls: Sequence[Callable[[], T]], workers: int, finished: Callable[[int], None]) -> list[T]:
+    from dask.callbacks import Callback
+    from dask.threaded import get
+    from threadpoolctl import threadpool_limits
+
+    graph = {("shard", number): (call,) for number, call in enumerate(calls)}
+    # Leaving the pool waits for running shards, so an interrupt or a failure still keeps their work.
+    with (
+        threadpool_limits(1, user_api="blas"),
+        ThreadPoolExecutor(workers) as pool,
+        Callback(posttask=lambda key, *_: finished(key[1])),
+    ):
+        return list(get(graph, list(graph), pool=pool))
+
+
+def _on_cluster(calls: Sequence[Callable[[], T]], address: str, finished: Callable[[int], None]) -> list[T]:
+    from distributed import Client, as_completed
+
+    try:
+        client = Client(address, timeout="15s", set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"dask.scheduler: no scheduler answers at {address} ({error}). "
+            "Start it, or set dask.scheduler=null to run on this machine."
+        ) from error
+    with client:
+        if not client.nthreads():
+            print(f"Waiting for a worker to join {address}.", flush=True)
+        numbers = {client.submit(call, pure=False): number for number, call in enumerate(calls)}
+        results = {}
+        for future, result in as_completed(numbers, with_results=True, loop=client.loop):
+            results[numbers[future]] = result
+            finished(numbers[future])
+        return [results[number] for number in range(len(calls))]

@@ -1,0 +1,90 @@
+"""The `extract` stage: an embedding for each usable member of each template, in partitions of whole templates."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from setfr.errors import InputError
+from setfr_stages.engine.job import Job
+from setfr_stages.engine.plans import ExtractPlan
+from setfr_stages.engine.progress import Progress, warn
+from setfr_stages.storage.extract import Embeddings, ExtractFolder
+
+PARTITION_ROWS = 16_384
+_MAX_WRITERS = 4  # Each holds a few copies of a partition.
+
+Take = Callable[[NDArray[Any]], Embeddings]
+
+
+def run(job: Job[ExtractPlan]) -> None:
+    if job.plan.encoder.notice:
+        warn(job.plan.encoder.notice)
+    (_from_file if job.plan.encoder.precomputed else _from_images)(job, ExtractFolder(job.out))
+
+
+def _from_file(job: Job[ExtractPlan], out: ExtractFolder) -> None:
+    from setfr.encoders.precomputed import Precomputed
+
+    encoder = job.plan.encoder
+    with Precomputed(Path(encoder.path), job.work, flip=encoder.flip, flip_appended=encoder.flip_appended) as source:
+        source.require_rows(job.inputs.index.source_rows)
+        for note in source.notes:
+            warn(note)
+        members = _members(job, job.inputs.align.faces("usable")["usable"].to_numpy())
+        _write_partitions(out, members, members["row"].to_numpy(), source.take, job.execution.workers)
+    out.write_summary(
+        dim=source.dim, rows=len(members), embedded=0, provider="precomputed", notes=source.notes, failures=[]
+    )
+
+
+def _from_images(job: Job[ExtractPlan], out: ExtractFolder) -> None:
+    from setfr_stages.extract.images import embed_faces
+
+    vectors, row_of_face, failures, embedded, provider, notes = embed_faces(job)
+    with closing(vectors):
+        members = _members(job, row_of_face >= 0)
+        _write_partitions(out, members, row_of_face[members["face"].to_numpy()], vectors.take, job.execution.workers)
+    out.write_summary(
+        dim=vectors.width, rows=len(members), embedded=embedded, provider=provider, notes=notes, failures=failures
+    )
+
+
+def _members(job: Job[ExtractPlan], usable: NDArray[np.bool_]) -> pl.DataFrame:
+    """The members whose face is `usable`, sorted by template, with the detector's score."""
+    members = job.inputs.index.members()
+    members = members.filter(usable[members["face"].to_numpy()])
+    if members.is_empty():
+        raise InputError("extract: no template has a usable face. Check the dataset's images, boxes and points.")
+    scores = job.inputs.detect.faces("score")["score"].cast(pl.Float32).fill_null(1)
+    return members.with_columns(score=scores.gather(members["face"]))
+
+
+def partition_edges(templates: NDArray[Any], rows: int) -> list[int]:
+    """Where to cut sorted `templates`, ends included: at the start of the template in every `rows`-th row."""
+    starts = np.searchsorted(templates, templates[::rows])
+    return [*np.unique(starts).tolist(), len(templates)]
+
+
+def _write_partitions(
+    out: ExtractFolder, members: pl.DataFrame, sources: NDArray[Any], take: Take, workers: int
+) -> None:
+    """Member i's embedding is `take(sources[i])`. Only the partitions being written are in memory."""
+    edges = partition_edges(members["template"].to_numpy(), PARTITION_ROWS)
+
+    def write(number: int) -> int:
+        start, stop = edges[number : number + 2]
+        out.write_partition(number, members[start:stop], take(sources[start:stop]))
+        return stop - start
+
+    with (
+        Progress("extract: writing", len(members), "rows") as progress,
+        ThreadPoolExecutor(min(workers, _MAX_WRITERS)) as pool,
+    ):
+        for count in pool.map(write, range(len(edges) - 1)):
+            progress.advance(count)

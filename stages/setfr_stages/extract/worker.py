@@ -1,0 +1,144 @@
+"""The part of `extract` that runs in a Dask thread or worker. A process loads the model once."""
+
+import multiprocessing
+import os
+import queue
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from setfr import hardware
+from setfr.encoders.spec import Placement
+from setfr.errors import InputError
+from setfr.faces.columns import MATRIX
+from setfr_stages.engine.job import Execution
+from setfr_stages.engine.plans import ResolvedEncoder
+from setfr_stages.engine.progress import warn
+from setfr_stages.storage.embeddings import EmbeddingStore
+from setfr_stages.storage.hashes import file_sha256
+
+if TYPE_CHECKING:
+    from setfr.encoders.decoders import Decoders
+    from setfr.encoders.encoder import Encoder
+
+Failures = dict[int, tuple[str, str]]
+"""The status and message of each key that could not be embedded."""
+
+
+class Ready(NamedTuple):
+    provider: str
+    on_gpu: bool
+    notes: list[str]
+
+
+class _Encoders:
+    """One encoder that all threads share on the CPU, or one for each GPU, lent to a thread at a time."""
+
+    def __init__(self, encoder: ResolvedEncoder, execution: Execution) -> None:
+        from setfr.encoders.decoders import Decoders
+        from setfr.encoders.encoder import Encoder
+
+        self.settings = (encoder, execution)
+        spec, where = encoder.spec(), placement(execution)
+        self.all = [Encoder(spec, where)]
+        self.on_gpu = self.all[0].on_gpu
+        self._decoders: list[Decoders] = []
+        self._idle: queue.SimpleQueue[tuple[Encoder, Decoders | None]] = queue.SimpleQueue()
+        self._told: list[str] = []
+        if self.on_gpu:
+            self.all += [Encoder(spec, where, gpu) for gpu in range(1, hardware.gpu_count())]
+        _check_unchanged(encoder.files)
+        if not self.on_gpu:
+            return
+        if multiprocessing.current_process().daemon:
+            self.all[0].notes.append(
+                "This Dask worker may not start processes, so one thread decodes for its GPU. "
+                "Start workers with DASK_DISTRIBUTED__WORKER__DAEMON=False."
+            )
+        else:
+            cores = hardware.core_count() // len(self.all)
+            self._decoders = [Decoders.for_cores(cores, spec.size) for _ in self.all]
+            for decoders in self._decoders:
+                weakref.finalize(self, decoders.close)
+        for number, each in enumerate(self.all):
+            self._idle.put((each, self._decoders[number] if self._decoders else None))
+
+    @contextmanager
+    def lend(self) -> Iterator[tuple["Encoder", "Decoders | None"]]:
+        if not self.on_gpu:
+            yield self.all[0], None
+            return
+        lent = self._idle.get()
+        try:
+            yield lent
+        finally:
+            self._idle.put(lent)
+
+    def notes(self) -> list[str]:
+        """All that the user must be told. What is new is also shown in this process at once."""
+        with _lock:
+            for note in (note for each in self.all for note in each.notes if note not in self._told):
+                self._told.append(note)
+                warn(note)
+            return list(self._told)
+
+
+_lock = threading.Lock()
+_loaded: _Encoders | None = None
+
+
+def placement(execution: Execution) -> Placement:
+    return Placement(execution.device, execution.batch_size, tuple(execution.providers), execution.provider_options)
+
+
+def load(encoder: ResolvedEncoder, execution: Execution) -> Ready:
+    """Load the model in this process, and say where it runs."""
+    encoders = _encoders(encoder, execution)
+    return Ready(encoders.all[0].runner.provider, encoders.on_gpu, encoders.notes())
+
+
+def unload() -> None:
+    """Give back this process's memory, GPUs and decoders."""
+    global _loaded
+    with _lock:
+        _loaded = None
+
+
+def embed_shard(
+    encoder: ResolvedEncoder, execution: Execution, store: EmbeddingStore, root: Path, faces: pl.DataFrame
+) -> tuple[Failures, list[str]]:
+    """Append the embeddings of `faces` (key, path, frame, matrix) to `store`. Returns failures and notes."""
+    from setfr.encoders.stream import embed_files
+
+    encoders = _encoders(encoder, execution)
+    paths = [os.path.join(root, path) for path in faces["path"]]
+    matrices = faces.select(MATRIX).to_numpy(order="c").reshape(-1, 2, 3)
+    with encoders.lend() as (model, decoders):
+        embeddings, failures = embed_files(model, paths, faces["frame"].to_list(), matrices, decoders)
+    keys = faces["key"].to_numpy()
+    kept = np.setdiff1d(np.arange(len(keys)), list(failures))
+    if len(kept):
+        store.add(keys[kept], embeddings[kept], model.runner.provider)
+    return {int(keys[row]): failure for row, failure in failures.items()}, encoders.notes()
+
+
+def _encoders(encoder: ResolvedEncoder, execution: Execution) -> _Encoders:
+    global _loaded
+    with _lock:
+        if _loaded is None or _loaded.settings != (encoder, execution):
+            _loaded = None  # Frees the last model first. Shards that still run keep theirs.
+            _loaded = _Encoders(encoder, execution)
+        return _loaded
+
+
+def _check_unchanged(hashes: dict[str, str]) -> None:
+    """Or another model's embeddings would be stored for good under this one's hash."""
+    for path, expected in hashes.items():
+        if file_sha256(Path(path)) != expected:
+            raise InputError(f"{path} changed after this run was planned. Run the command again.")

@@ -1,0 +1,142 @@
+"""What `aggregate` stores: a vector for each template, a weight for each face, and the pieces they are joined from."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from setfr.burst.arrays import Floats, Ints
+from setfr.calibration.quality import LengthScale
+from setfr.errors import InputError
+from setfr.pooling.apply import Result
+from setfr_stages.storage.extract import Partition
+from setfr_stages.storage.files import read_json, write_json
+from setfr_stages.storage.hashes import digest
+from setfr_stages.storage.tables import as_matrix, read_arrow, read_table, vectors_column, write_table
+
+_TEMPLATES, _FACES, _ABOUT = "templates.parquet", "faces.parquet", "aggregate.json"
+
+
+class Joined(NamedTuple):
+    """All pieces, row for row with the index's templates, and then the table of faces."""
+
+    sizes: Ints
+    degree: Floats
+    vectors: Floats
+    faces: pl.DataFrame
+
+    @property
+    def failed(self) -> NDArray[np.bool_]:
+        return np.asarray(~self.vectors.any(axis=1))
+
+
+@dataclass(frozen=True)
+class AggregateFolder:
+    path: Path
+
+    def write(self, joined: Joined, method: str, scale: LengthScale, notes: list[str]) -> None:
+        templates = {
+            "template": np.arange(len(joined.sizes), dtype=np.int32),
+            "faces": joined.sizes,
+            "burst_degree": pa.array(joined.degree, mask=joined.sizes == 0),
+            "failed": joined.failed,
+            "vector": vectors_column(joined.vectors),
+        }
+        write_table(pa.table(templates), self.path / _TEMPLATES)
+        write_table(joined.faces, self.path / _FACES)
+        about = {"method": method, "norm_mean": scale.mean, "norm_std": scale.deviation, "notes": notes}
+        write_json(about, self.path / _ABOUT)
+
+    def templates(self, *columns: str) -> pl.DataFrame:
+        return read_table(self.path / _TEMPLATES, columns)
+
+    def vectors(self) -> Floats:
+        return as_matrix(read_arrow(self.path / _TEMPLATES, ["vector"])["vector"])
+
+    def faces(self, *columns: str) -> pl.DataFrame:
+        return read_table(self.path / _FACES, columns)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(read_json(self.path / _ABOUT)["notes"])
+
+
+class Bursts:
+    """Each partition's burst degrees and groups: a few bytes a face, which a new method or λ leaves as they are."""
+
+    def __init__(self, work: Path, identity: Any) -> None:
+        self.folder = work / "bursts" / digest(identity)
+
+    def read(self, part: Partition) -> tuple[Floats, Ints] | None:
+        if not (self.folder / part.path.name).exists():
+            return None
+        table = read_table(self.folder / part.path.name)
+        return table["burst_degree"].to_numpy(), table["group"].to_numpy()
+
+    def write(self, part: Partition, degree: Floats, groups: Ints) -> None:
+        write_table(pl.DataFrame({"burst_degree": degree, "group": groups}), self.folder / part.path.name)
+
+
+class Pieces:
+    """One variant's finished partitions, from which an interrupted run continues, and what all its tasks read."""
+
+    def __init__(self, work: Path, identity: Any) -> None:
+        self.folder = work / "aggregate" / digest(identity)
+
+    def write_qualities(self, qualities: pl.DataFrame) -> None:
+        write_table(qualities.select("row", "face", "quality"), self._file("scores"))
+
+    def qualities(self) -> pl.DataFrame | None:
+        return read_table(self._file("scores")) if self._file("scores").exists() else None
+
+    def write_whitening(self, matrix: Floats) -> None:
+        write_table(pa.table({"row": vectors_column(matrix)}), self._file("whitening"))
+
+    def whitening(self) -> Floats | None:
+        file = self._file("whitening")
+        return as_matrix(read_arrow(file)["row"]).astype(np.float64) if file.exists() else None
+
+    def has(self, part: Partition) -> bool:
+        return self._file("templates", part).exists()
+
+    def write(self, part: Partition, members: pl.DataFrame, result: Result, degree: Floats, groups: Ints) -> None:
+        """`degree` and `groups` go by face. The templates are written last, and mark the partition as done."""
+        faces = members.select("template", "face", "row").with_columns(
+            quality=pl.Series(result.quality, dtype=pl.Float32),
+            weight=pl.Series(result.weights, dtype=pl.Float32),
+            group=pl.Series(groups, dtype=pl.Int32),
+        )
+        numbers, starts, sizes = np.unique(members["template"].to_numpy(), return_index=True, return_counts=True)
+        templates = {"template": numbers, "faces": sizes, "burst_degree": degree[starts]}
+        write_table(faces, self._file("faces", part))
+        write_table(pa.table({**templates, "vector": vectors_column(result.vectors)}), self._file("templates", part))
+
+    def join(self, parts: list[Partition], count: int) -> Joined:
+        """Of `count` templates, those with no piece have no faces and a zero vector."""
+        sizes, degree = np.zeros(count, np.int32), np.zeros(count, np.float32)
+        vectors = np.zeros((count, 0), np.float32)
+        for part in parts:
+            piece = read_arrow(self._file("templates", part))
+            numbers, pooled = piece["template"].to_numpy(), as_matrix(piece["vector"])
+            if sizes[numbers].any():
+                raise InputError(
+                    f"{part.path}: holds part of a template that is also in another partition. Rerun extract."
+                )
+            if not vectors.size:
+                vectors = np.zeros((count, pooled.shape[1]), np.float32)
+            vectors[numbers] = pooled
+            sizes[numbers] = piece["faces"].to_numpy()
+            degree[numbers] = piece["burst_degree"].to_numpy()
+        faces = pl.concat(read_table(self._file("faces", part)) for part in parts)
+        return Joined(sizes, degree, vectors, faces.sort("template", maintain_order=True))
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder)
+
+    def _file(self, table: str, part: Partition | None = None) -> Path:
+        return self.folder / (f"{part.path.stem}.{table}.parquet" if part is not None else f"{table}.parquet")

@@ -1,0 +1,60 @@
+"""What `evaluate` stores: metrics, curves, the worst errors, the bursty subset and any exported scores."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from setfr_stages.storage.files import read_json, write_json
+from setfr_stages.storage.places import CMC, METRICS, ROC
+from setfr_stages.storage.tables import read_table, write_blocks, write_csv, write_table
+
+Curves = Mapping[str, Mapping[str, list[float]]]
+
+_DETAILS, _ERRORS = "details.json", "errors.parquet"
+_CURVES = {"roc": (ROC, ("far", "tar")), "cmc": (CMC, ("rank", "rate"))}
+_TEXT = pa.large_string()
+_SCORES = pa.schema({"a": _TEXT, "b": _TEXT, "same": pa.bool_(), "fold": pa.int16(), "score": pa.float32()})
+_CANDIDATES = pa.schema(
+    {"fold": pa.int16(), "gallery": _TEXT, "probe": _TEXT, "rank": pa.int32()}
+    | {"candidate": _TEXT, "subject": _TEXT, "mate": pa.bool_(), "score": pa.float32()}
+)
+
+
+@dataclass(frozen=True)
+class EvaluateFolder:
+    path: Path
+
+    def write_metrics(self, metrics: dict[str, Any], curves: Curves) -> None:
+        write_json(metrics, self.path / METRICS)
+        for name, (file, columns) in _CURVES.items():
+            write_csv(pl.DataFrame(curves[name]).select(columns), self.path / file)
+
+    def write_details(self, details: dict[str, Any], errors: pl.DataFrame) -> None:
+        write_json(details, self.path / _DETAILS)
+        write_table(errors.select("kind", "a", "b", "score", "wrong"), self.path / _ERRORS)
+
+    def write_subset(self, subset: pl.DataFrame) -> None:
+        write_csv(subset.select("template", "fold", "burst_degree"), self.path / "bursty_subset.csv")
+
+    def write_scores(self, blocks: Iterable[pa.Table]) -> None:
+        write_blocks(blocks, _SCORES, self.path / "pair_scores.parquet")
+
+    def write_candidates(self, blocks: Iterable[pa.Table]) -> None:
+        write_blocks(blocks, _CANDIDATES, self.path / "candidates.parquet")
+
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.path / METRICS)
+
+    def curve(self, name: str) -> dict[str, list[float]]:
+        table = pl.read_csv((self.path / _CURVES[name][0]).read_bytes())
+        return table.cast(pl.Float64).to_dict(as_series=False)
+
+    def details(self) -> dict[str, Any]:
+        return read_json(self.path / _DETAILS)
+
+    def errors(self) -> pl.DataFrame:
+        return read_table(self.path / _ERRORS)

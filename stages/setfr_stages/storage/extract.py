@@ -1,0 +1,102 @@
+"""What `extract` stores: embeddings in partitions of whole templates, and the faces that it lost."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from setfr.errors import InputError
+from setfr_stages.storage.files import read_json, write_json
+from setfr_stages.storage.tables import as_matrix, read_arrow, read_table, vectors_column, write_table
+
+Embeddings = NDArray[np.float32]
+Failure = tuple[int, str, str]
+"""A face, its status and a message."""
+
+_ABOUT, _FAILURES = "extract.json", "failures.parquet"
+_MEMBER = ("template", "face", "medium", "row", "score", "quality")
+_FAILURE = pl.Schema({"face": pl.Int32, "status": pl.String, "detail": pl.String})
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The usable members of some whole templates, sorted by template."""
+
+    path: Path
+
+    def __len__(self) -> int:
+        return int(pq.read_metadata(self.path).num_rows)
+
+    def members(self, *columns: str) -> pl.DataFrame:
+        return read_table(self.path, columns)
+
+    def embeddings(self) -> Embeddings:
+        """Unnormalised, and possibly read-only."""
+        return as_matrix(read_arrow(self.path, ["embedding"])["embedding"])
+
+    def read(self) -> tuple[pl.DataFrame, Embeddings]:
+        table = read_arrow(self.path)
+        members = pl.DataFrame(table.drop_columns("embedding"))
+        if not members["template"].is_sorted():
+            raise InputError(f"{self.path}: its rows are not sorted by template. Rerun extract.")
+        return members, as_matrix(table["embedding"])
+
+
+@dataclass(frozen=True)
+class ExtractFolder:
+    path: Path
+
+    def write_partition(self, number: int, members: pl.DataFrame, embeddings: Embeddings) -> None:
+        lengths = pa.array(np.sqrt(np.einsum("ij,ij->i", embeddings, embeddings)))
+        table = members.select(_MEMBER).to_arrow().append_column("norm", lengths)
+        table = table.append_column("embedding", vectors_column(embeddings))
+        write_table(table, self.path / f"part-{number:05d}.parquet")
+
+    def write_summary(
+        self, *, dim: int, rows: int, embedded: int, provider: str, notes: list[str], failures: Sequence[Failure]
+    ) -> None:
+        """`embedded` counts the faces that this run gave to the model."""
+        write_table(pl.DataFrame(failures, schema=_FAILURE, orient="row"), self.path / _FAILURES)
+        about = {"dim": dim, "rows": rows, "embedded": embedded, "provider": provider, "notes": notes}
+        write_json(about, self.path / _ABOUT)
+
+    def partitions(self) -> list[Partition]:
+        return [Partition(path) for path in sorted(self.path.glob("part-*.parquet"))]
+
+    def members(self, *columns: str) -> pl.DataFrame:
+        """Those of all partitions, end to end."""
+        return pl.concat(part.members(*columns) for part in self.partitions())
+
+    def embeddings(self, rows: NDArray[Any]) -> Iterator[Embeddings]:
+        """The embeddings at ascending `rows` of `members`, a partition's at a time."""
+        start = 0
+        for part in self.partitions():
+            stop = start + len(part)
+            if len(inside := rows[np.searchsorted(rows, start) : np.searchsorted(rows, stop)]):
+                yield part.embeddings()[inside - start]
+            start = stop
+
+    def templates(self, wanted: NDArray[Any]) -> Iterator[tuple[int, Embeddings]]:
+        """Each wanted template's number and embeddings. Partitions that hold none are not read."""
+        for part in self.partitions():
+            numbers = part.members("template")["template"].to_numpy()
+            if len(present := np.intersect1d(wanted, numbers)):
+                embeddings = part.embeddings()
+                yield from ((int(number), embeddings[numbers == number]) for number in present)
+
+    def failures(self) -> pl.DataFrame:
+        return read_table(self.path / _FAILURES)
+
+    @property
+    def dim(self) -> int:
+        return int(read_json(self.path / _ABOUT)["dim"])
+
+    @property
+    def notes(self) -> list[str]:
+        return list(read_json(self.path / _ABOUT)["notes"])

@@ -1,0 +1,83 @@
+"""The results of earlier stages, as a later one reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from setfr.datasets.people import TrainingPeople, training_people
+from setfr.errors import InputError
+from setfr.faces.findings import after_embedding
+from setfr_stages.storage.aggregate import AggregateFolder
+from setfr_stages.storage.align import AlignFolder
+from setfr_stages.storage.detect import DetectFolder
+from setfr_stages.storage.evaluate import EvaluateFolder
+from setfr_stages.storage.extract import ExtractFolder
+from setfr_stages.storage.index import IndexFolder
+from setfr_stages.storage.train import TrainFolder
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`folders` go by stage. Those of a separate training dataset are `train_index` and `train_extract`."""
+
+    folders: Mapping[str, Path]
+
+    @property
+    def index(self) -> IndexFolder:
+        return IndexFolder(self.folders["index"])
+
+    @property
+    def detect(self) -> DetectFolder:
+        return DetectFolder(self.folders["detect"])
+
+    @property
+    def align(self) -> AlignFolder:
+        return AlignFolder(self.folders["align"])
+
+    @property
+    def extract(self) -> ExtractFolder:
+        return ExtractFolder(self.folders["extract"])
+
+    @property
+    def train(self) -> TrainFolder:
+        return TrainFolder(self.folders["train"])
+
+    @property
+    def aggregate(self) -> AggregateFolder:
+        return AggregateFolder(self.folders["aggregate"])
+
+    @property
+    def evaluate(self) -> EvaluateFolder:
+        return EvaluateFolder(self.folders["evaluate"])
+
+    def crops(self, *of_file: str) -> pl.DataFrame:
+        """Every face's `path`, `frame` and any columns `of_file`, whether it is `usable`, and its transform."""
+        return self.index.faces("path", "frame", *of_file).hstack(self.align.faces())
+
+    def statuses(self, *more: str) -> pl.DataFrame:
+        """Every face's `status` once it has been embedded, and whether it was `usable`."""
+        return after_embedding(self.detect.faces("face", "status", "usable", *more), self.extract.failures())
+
+    def training_people(self, unrelated_ids: bool) -> TrainingPeople:
+        separate = IndexFolder(self.folders["train_index"]).templates() if self._trains_apart else None
+        return training_people(self.index.templates(), separate, unrelated_ids)
+
+    @property
+    def training_extract(self) -> ExtractFolder:
+        """The embeddings that the training people's are among."""
+        return ExtractFolder(self.folders["train_extract"]) if self._trains_apart else self.extract
+
+    def check_one_encoder(self) -> None:
+        """Refuse to carry what is learned on the training embeddings over to others of another length."""
+        trained, tested = self.training_extract.dim, self.extract.dim
+        if trained != tested:
+            raise InputError(
+                f"The training embeddings have length {trained} and the test embeddings {tested}. "
+                "Both must come from one encoder: check train.encoder_path."
+            )
+
+    @property
+    def _trains_apart(self) -> bool:
+        return "train_extract" in self.folders and bool(ExtractFolder(self.folders["train_extract"]).partitions())

@@ -1,0 +1,46 @@
+"""The `train` stage: pooling weights and their loss curve. It imports torch only if it has to train."""
+
+from pathlib import Path
+
+from setfr.errors import InputError
+from setfr_stages.engine.job import Job
+from setfr_stages.engine.plans import TrainPlan
+from setfr_stages.storage.files import copy_file
+from setfr_stages.storage.train import TrainFolder
+from setfr_stages.storage.weights import load_scorer
+from setfr_stages.train.kept import choose_faces, kept_training
+
+
+def run(job: Job[TrainPlan]) -> None:
+    out, settings = TrainFolder(job.out), job.plan.train
+    if job.plan.learn is None:
+        out.finish({"learned": None})
+    elif settings.weights:
+        _reuse(Path(settings.weights), job, out)
+    else:
+        faces = choose_faces(job.inputs, job.plan)
+        kept = kept_training(job, faces)
+        job.stores.append(kept.path)
+        if not kept.finished:
+            from setfr_stages.train.loop import train
+
+            train(job, faces, kept)
+        out.copy_from(kept)
+
+
+def _reuse(path: Path, job: Job[TrainPlan], out: TrainFolder) -> None:
+    scorer, dim = load_scorer(path, job.plan.encoder_hash), job.inputs.extract.dim
+    if scorer.kind != job.plan.learn:
+        raise InputError(
+            f"{path}: holds {scorer.kind} weights, and the aggregate settings need {job.plan.learn}. "
+            "Change aggregate.method or aggregate.quality, or set train.weights=null to train."
+        )
+    if scorer.dim != dim:
+        raise InputError(
+            f"{path}: was trained on embeddings of length {scorer.dim}, and these have length {dim}. "
+            "Use the encoder it was trained for, or set train.weights=null to train."
+        )
+    copy_file(path, out.weights)
+    out.finish(
+        {"learned": scorer.kind, "encoder_hash": scorer.encoder_hash, "reused_sha256": job.plan.reads[str(path)]}
+    )

@@ -1,0 +1,47 @@
+"""Which faces a training sees, and finding one that has seen the same."""
+
+from setfr.errors import InputError
+from setfr.learning.people import TrainingFaces, training_faces
+from setfr_stages.engine.job import Job
+from setfr_stages.engine.plans import TrainPlan
+from setfr_stages.storage import first_release
+from setfr_stages.storage.inputs import Inputs
+from setfr_stages.storage.train import TrainFolder
+
+RECIPE_VERSION = 1
+"""Raise this when the same faces and settings would give other weights."""
+
+_SOURCES = {"dataset", "encoder_path", "unrelated_ids", "weights"}  # The faces themselves stand for these settings.
+
+
+def choose_faces(inputs: Inputs, plan: TrainPlan) -> TrainingFaces:
+    """Training is costly, so it stops at people who are also tested, and does not go on without them."""
+    people = inputs.training_people(plan.train.unrelated_ids)
+    if people.offered.is_empty():
+        raise InputError(
+            f"{plan.learn} has to be trained, and the dataset has no train split. Set train.dataset, "
+            "mark rows with split=train in the manifest, or give train.weights."
+        )
+    if people.left_out:
+        raise InputError(
+            f"{people.overlap}, which would inflate the results. Remove them from the training data. {people.way_out}"
+        )
+    inputs.check_one_encoder()
+    return training_faces(inputs.training_extract.members("template", "face", "medium"), people.templates)
+
+
+def kept_training(job: Job[TrainPlan], faces: TrainingFaces) -> TrainFolder:
+    """The folder, finished or not, for these settings and the content of these faces."""
+    plan, seen = job.plan, _fingerprint(job.inputs, faces)
+    settings = {key: value for key, value in plan.train.as_json().items() if key not in _SOURCES}
+    kept = TrainFolder.kept(job.work, [RECIPE_VERSION, plan.learn, plan.encoder_hash, settings, seen])
+    if RECIPE_VERSION == 1 and not kept.begun:
+        for folder, read in first_release.trainings(job.work, plan.train.as_json(), plan.learn, plan.encoder_hash):
+            old, inputs = TrainFolder(folder), Inputs(read)
+            if old.begun and _fingerprint(inputs, choose_faces(inputs, plan)) == seen:
+                kept.copy_from(old)
+    return kept
+
+
+def _fingerprint(inputs: Inputs, faces: TrainingFaces) -> str:
+    return faces.fingerprint(inputs.training_extract.embeddings(faces.rows))

@@ -1,0 +1,94 @@
+"""Whole runs on real faces, against figures from independent code."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+from setfr_stages.storage.template import template_root
+
+
+def mobilefacenet(shared):
+    return ["encoder=onnx", f"encoder.path={shared / 'models/mobilefacenet.onnx'}"]
+
+
+def test_raw_lfw_photos_are_told_apart(new_workspace, shared):
+    photos = ["dataset=folder", f"dataset.root={shared / 'lfw_200/images'}"]
+    verification = new_workspace().evaluate([*photos, *mobilefacenet(shared)])[0]["verification"]
+    assert (verification["genuine_pairs"], verification["impostor_pairs"]) == (200 * 10, 1000 * 999 // 2 - 2000)
+    assert verification["tar_at_far"]["1e-3"] >= 0.99
+
+
+def test_real_videos_are_told_apart(new_workspace, shared):
+    clips = ["dataset=folder", f"dataset.root={shared / 'voxceleb2_clips'}", "dataset.fps=5", *mobilefacenet(shared)]
+    results = new_workspace().evaluate(*([*clips, f"aggregate.method={name}"] for name in ("mean", "auto", "qa_gmp")))
+    assert results[0]["verification"]["genuine_pairs"] == 12
+    # With 54 impostor pairs, FAR 1e-2 admits none of them.
+    mean, auto, qa_gmp = (round(12 * result["verification"]["tar_at_far"]["1e-2"]) for result in results)
+    assert auto >= mean >= 11  # docs/methods.md says why the twelfth pair is lost
+    assert qa_gmp >= 10
+
+
+def test_bursty_lfw_matches_plain_code(new_workspace, shared):
+    root = shared / "bursty_lfw"
+    expected = json.loads((root / "expected.json").read_text())
+    data = ["dataset=manifest", f"dataset.root={root}", "encoder=precomputed", f"encoder.path={root / 'features.npy'}"]
+    variants = [
+        [
+            *data,
+            "aggregate.quality=none",
+            *f"aggregate.method={name}".replace(", lambda ", " aggregate.lambda=").split(),
+        ]
+        for name in expected["tar_at_far"]
+    ]
+    *results, default = new_workspace().evaluate(*variants, data)
+    for rates, result in zip(expected["tar_at_far"].values(), results, strict=True):
+        measured = {far: result["verification"]["tar_at_far"][far] for far in rates}
+        assert measured == pytest.approx(rates, abs=2 / expected["genuine"])
+    assert default["verification"]["tar_at_far"]["1e-3"] >= 0.81
+
+
+def test_ijb_shaped_data_matches_insightfaces_script(new_workspace, shared, tmp_path):
+    expected = json.loads((shared / "ijb_shaped_expected.json").read_text())["--scale 0.1 --seed 0"]
+    maker = template_root() / "benchmarks/make_ijb_shaped.py"
+    subprocess.run([sys.executable, maker, tmp_path, "--scale", "0.1"], check=True)
+    data = ["dataset=ijbc", f"dataset.root={tmp_path}", "encoder=precomputed", f"encoder.path={tmp_path}/features.npy"]
+    space, two = new_workspace(), 2 / 1959
+    [at_most] = space.evaluate([*data, "aggregate.method=insightface"])
+    [nearest] = space.evaluate([*data, "aggregate.method=insightface", "evaluate.far_rule=nearest"])
+    for measured, name in (
+        (at_most["verification"]["tar_at_far"], "tar_at_most"),
+        (nearest["verification"]["tar_at_far"], "tar_nearest"),
+        (nearest["identification"]["rank"], "rank"),
+        (nearest["identification"]["tpir_at_fpir"], "tpir"),
+    ):
+        assert {key: measured[key] for key in expected[name]} == pytest.approx(expected[name], abs=two)
+
+
+def test_auto_learns_nothing_from_a_training_dataset_of_the_tested_people(new_workspace, shared, tmp_path):
+    root = shared / "bursty_lfw"
+    (tmp_path / "manifest.csv").write_text((root / "manifest.csv").read_text().replace(",train", ",test"))
+    features = root / "features.npy"
+    alone = ["dataset=manifest", f"dataset.root={tmp_path}", "encoder=precomputed", f"encoder.path={features}"]
+    alone += ["aggregate.method=auto", "aggregate.quality=none", "evaluate.replicates=0"]
+    leaky = [*alone, "train.dataset=manifest", f"train.dataset.root={tmp_path}", f"train.encoder_path={features}"]
+    without, with_leak = new_workspace().evaluate(alone, leaky)
+    assert with_leak["verification"]["tar_at_far"] == without["verification"]["tar_at_far"]
+
+
+def test_auto_keeps_training_people_who_only_share_their_numbers_with_the_tested(new_workspace, shared, tmp_path):
+    manifest = pl.read_csv(shared / "bursty_lfw/manifest.csv").with_row_index()
+    for split in ("train", "test"):
+        rows = manifest.filter(split=split).with_columns(pl.col("subject").rank("dense") - 1)
+        (tmp_path / split).mkdir()
+        rows.drop("index", "split").write_csv(tmp_path / split / "manifest.csv")
+        np.save(tmp_path / f"{split}.npy", np.load(shared / "bursty_lfw/features.npy")[rows["index"]])
+    two = ["dataset=manifest", f"dataset.root={tmp_path}/test", "encoder=precomputed", "aggregate.method=auto"]
+    two += [f"encoder.path={tmp_path}/test.npy", "train.dataset=manifest", f"train.dataset.root={tmp_path}/train"]
+    two += [f"train.encoder_path={tmp_path}/train.npy"]
+    dropped, kept = new_workspace().evaluate(two, [*two, "train.unrelated_ids=true"])
+    assert dropped["verification"]["tar_at_far"]["1e-3"] < 0.85
+    assert round(kept["verification"]["tar_at_far"]["1e-3"], 3) >= 0.891

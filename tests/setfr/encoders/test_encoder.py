@@ -1,0 +1,102 @@
+import numpy as np
+import onnxruntime
+import pytest
+from numpy.testing import assert_allclose
+
+from setfr import hardware
+from setfr.encoders.encoder import Encoder
+from setfr.encoders.onnx_runtime import CPU, CUDA
+from setfr.encoders.spec import ModelSpec, Placement
+from setfr.errors import InputError
+from setfr.hardware import DeviceError
+
+
+@pytest.mark.parametrize("runtime", ["onnxruntime", "torch"])
+@pytest.mark.parametrize(("batch", "channels_last"), [("n", False), (1, False), (4, False), ("n", True)])
+def test_order_scaling_and_flip_for_any_input_shape(linear, crops, runtime, batch, channels_last):
+    model = linear(batch=batch, channels_last=channels_last)
+    mean, std = (10.0, 100.0, 200.0), (50.0, 60.0, 70.0)
+    spec = ModelSpec(model.path, 16, "bgr", mean, std, flip=True, runtime=runtime)
+    bgr = crops[..., ::-1]
+    expected = model.expected(bgr, mean, std) + model.expected(bgr[:, :, ::-1], mean, std)
+    assert_allclose(Encoder(spec, Placement(batch_size=3)).embed(crops), expected, atol=1e-3)
+
+
+def test_half_precision_is_used_and_checked(linear, crops):
+    model = linear()
+    encoder = Encoder(ModelSpec(model.path, 16, runtime="torch", precision="fp16"))
+    assert 1e-3 < np.abs(encoder.embed(crops) - model.expected(crops)).max() < 0.1
+    assert encoder.agreement > 0.999
+
+
+def test_half_precision_that_overflows_is_refused(linear, crops):
+    encoder = Encoder(ModelSpec(linear(scale=1e4).path, 16, runtime="torch", precision="fp16"))
+    with pytest.raises(InputError, match=r"encoder\.precision=fp32"):
+        encoder.embed(crops)
+
+
+def test_a_compiled_model_sees_one_batch_size(linear, crops, monkeypatch):
+    sizes = []
+    monkeypatch.setattr("torch.compile", lambda network, **_: lambda x: sizes.append(len(x)) or network(x))
+    model = linear()
+    encoder = Encoder(ModelSpec(model.path, 16, runtime="torch", compile=True), Placement(batch_size=4))
+    assert_allclose(encoder.embed(crops), model.expected(crops), atol=1e-3)
+    assert set(sizes) == {4}
+
+
+@pytest.mark.parametrize("message", ["CUDA out of memory.", "Failed to allocate memory for requested buffer"])
+def test_the_batch_halves_until_it_fits(linear, crops, message):
+    model = linear()
+    encoder = Encoder(ModelSpec(model.path, 16), Placement(batch_size=6))
+    run, room = encoder.runner.run, 2
+
+    def limited(batch):
+        if len(batch) > room:
+            raise RuntimeError(message)
+        return run(batch)
+
+    encoder.runner.run = limited
+    assert_allclose(encoder.embed(crops), model.expected(crops), atol=1e-3)
+    assert encoder.batch_size == 1
+    assert len(encoder.notes) == 2
+    room = 0
+    with pytest.raises(InputError, match="no memory for a batch of 1"):
+        encoder.embed(crops)
+
+
+@pytest.fixture
+def gpu_without_libraries(monkeypatch):
+    """A runtime that accepts the CUDA provider and then runs on the CPU, as the real one does."""
+    session = onnxruntime.InferenceSession
+    monkeypatch.setattr(hardware, "gpu_count", lambda: 1)
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda path, options, *_, **__: session(path, options, [CPU]))
+
+
+def test_falling_back_to_the_cpu_is_said(linear, gpu_without_libraries):
+    encoder = Encoder(ModelSpec(linear().path, 16))
+    assert encoder.runner.provider == CPU
+    assert "runs on the CPU" in encoder.notes[0]
+
+
+@pytest.mark.parametrize("placement", [Placement("cuda"), Placement(providers=(CUDA, CPU))])
+def test_falling_back_is_an_error_when_the_gpu_was_asked_for(linear, gpu_without_libraries, placement):
+    with pytest.raises(DeviceError, match="did not start"):
+        Encoder(ModelSpec(linear().path, 16), placement)
+
+
+@pytest.mark.parametrize(
+    ("changes", "placement", "message"),
+    [
+        ({}, Placement("cuda"), "driver shows no GPU"),
+        ({"runtime": "torch"}, Placement("cuda"), "driver shows no GPU"),
+        ({}, Placement(providers=("Nonesuch",)), "has no Nonesuch"),
+        ({}, Placement(provider_options={"device_id": 1}), "not a provider in use"),
+        ({"size": 112}, Placement(), r"encoder\.size=16"),
+        ({"output": "z"}, Placement(), "Choose from y"),
+    ],
+)
+def test_wrong_settings_are_named(linear, changes, placement, message):
+    with pytest.raises(InputError, match=message):
+        Encoder(ModelSpec(**{"path": linear().path, "size": 16, **changes}), placement)

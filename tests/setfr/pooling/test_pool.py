@@ -1,0 +1,153 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import setfr
+from setfr.errors import InputError
+from setfr.pooling.auto import several_sources
+from setfr.pooling.methods import FUNCTIONS
+from setfr.pooling.names import METHODS
+
+TRAINING_FREE = [name for name, needs in METHODS.items() if not needs.scorer]
+seeds = st.integers(0, 2**32 - 1)
+burst_sizes = st.lists(st.integers(1, 25), min_size=1, max_size=5)
+
+
+def unit(rows):
+    rows = np.asarray(rows, np.float64)
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+def test_every_name_has_a_function():
+    assert set(FUNCTIONS) == set(METHODS)
+
+
+def test_the_settings_import_nothing_heavy():
+    code = "import sys, setfr_stages.settings.aggregate; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("mean", [2, 1]),
+        ("max", [1, 1]),
+        ("media", [1, 1]),
+        ("insightface", [(2 + 4 * 0.5) / 2, 5]),
+        ("quality", [2, 0.5]),
+        ("power_norm", [2**0.5, 0.5**0.5]),
+        ("democratic", [2 / 2**0.5, 0.5]),
+        ("quickshift", [2, 0.5]),
+        ("self_similarity", [2 * (1 / 3) ** 2, 0.5 * (2 / 3) ** 2]),
+        ("gmp", [2 / 3, 0.5 / 2]),
+        ("qa_gmp", [2 * 6 / 3, 0.5 * 3.5 / 2]),
+        ("auto", [2 / 2.5, 0.5 * 0.5 / 1.5]),
+    ],
+)
+def test_each_rule_by_hand(method, expected):
+    found = setfr.pool([[2, 0], [4, 0], [0, 5]], method, quality=[1, 1, 0.5], media=list("aab"), score=[1, 0.5, 1])
+    assert found == pytest.approx(unit(expected), abs=1e-4 if method == "democratic" else 1e-6)
+
+
+def test_quickshift_gives_each_group_one_vote():
+    features, quality = [[1, 0]] * 30 + [[0, 1]] * 9, [1] * 30 + [0.2] * 9
+    assert setfr.pool(features, "quickshift", quality=quality) == pytest.approx(unit([1, 1]))
+
+
+def test_per_medium_pools_normalised_means():
+    features = [[2, 0, 0], [0, 3, 0], [0, 0, 1]]
+    found = setfr.pool(features, "quality", quality=[1, 0.6, 0.4], media=[7, 7, 9], per_medium=True)
+    assert found == pytest.approx(unit([0.8 / 2**0.5, 0.8 / 2**0.5, 0.4]))
+
+
+def test_per_medium_passes_over_a_medium_that_cancels():
+    assert setfr.pool([[1, 0], [-1, 0], [0, 1]], media=[0, 0, 1], per_medium=True) == pytest.approx([0, 1])
+
+
+@pytest.mark.parametrize("method", TRAINING_FREE)
+@given(seed=seeds, sizes=burst_sizes, per_medium=st.booleans())
+def test_face_order_does_not_matter(bursts, method, seed, sizes, per_medium):
+    rng = np.random.default_rng(seed)
+    features, media = bursts(rng, sizes)
+    quality = rng.uniform(0.02, 1, len(media))
+    rows = rng.integers(len(media), size=len(media))  # with exact duplicates
+
+    def pooled(rows):
+        return setfr.pool(features[rows], method, quality=quality[rows], media=media[rows], per_medium=per_medium)
+
+    assert np.abs(pooled(rows) - pooled(rng.permutation(rows))).max() <= 1e-5
+
+
+@given(seeds, burst_sizes, st.sampled_from([4, 16, 512]), st.floats(0.01, 100), st.sampled_from([0, 0.01, 0.3]))
+def test_gmp_matches_float64(bursts, seed, sizes, dim, lam, spread):
+    rng = np.random.default_rng(seed)
+    features = bursts(rng, [3 * size for size in sizes], dim, spread)[0]
+    faces, quality = unit(features), rng.uniform(0.02, 1, len(features))
+    inverse = np.linalg.inv(faces @ faces.T + lam * np.eye(len(faces)))
+    for method, target in (("gmp", np.ones(len(faces))), ("qa_gmp", 1 + 5 * quality)):
+        expected = unit((quality * (inverse @ target)) @ faces)
+        assert setfr.pool(features, method, quality=quality, lam=lam) @ expected >= 0.9999
+
+
+@pytest.mark.parametrize("method", TRAINING_FREE)
+@given(seed=seeds, copies=st.sampled_from([1, 2, 9, 50]), lam=st.sampled_from([0, 1e-12, 0.01, 1]))
+def test_one_face_or_copies_of_it_give_that_face(method, seed, copies, lam):
+    face = np.random.default_rng(seed).normal(size=16).astype(np.float32)
+    expected = unit(np.sign(face) * np.abs(face) ** 0.5 if method == "power_norm" else face)
+    found = setfr.pool([face] * copies, method, media=range(copies), lam=lam, lam2=0.5)
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("method", ["quality", "democratic", "quickshift", "self_similarity", "gmp", "qa_gmp", "auto"])
+def test_all_zero_weights_give_the_mean(bursts, method):
+    features = bursts(np.random.default_rng(0), [12, 10, 1])[0]
+    assert setfr.pool(features, method, quality=np.zeros(23)) == pytest.approx(unit(unit(features).sum(0)), abs=1e-6)
+
+
+@pytest.mark.parametrize("method", [name for name in TRAINING_FREE if name != "max"])
+def test_a_zero_sum_is_an_error(method):
+    face = np.random.default_rng(0).normal(size=16)
+    with pytest.raises(InputError, match="sum to zero"):
+        setfr.pool([face, -face], method, media=[0, 1])
+
+
+def test_auto_leaves_a_drifting_video_to_the_quality_mean():
+    angles = np.linspace(0, 1.4, 30)  # the ends are as far apart as two people
+    video, quality = np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1), np.linspace(0.3, 0.6, 30)
+    assert setfr.pool(video, "auto", quality=quality) == pytest.approx(unit(quality @ video), abs=1e-6)
+
+
+@pytest.mark.parametrize("cosine", [0.3, 0.9])
+def test_auto_sees_a_photo_beside_a_burst_however_close_the_encoder_puts_them(cosine):
+    assert several_sources(np.array([[1, 0]] * 20 + [[cosine, (1 - cosine**2) ** 0.5]])) == 1
+
+
+def test_a_function_can_be_the_method():
+    def longest(sets, options):
+        return setfr.Pooled(sets.faces[sets.lengths.argmax()], sets.lengths == sets.lengths.max())
+
+    assert setfr.pool([[1, 0], [0, 3]], longest) == pytest.approx([0, 1])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"method": "qagmp"}, "Did you mean qa_gmp"),
+        ({"method": "media"}, "needs media="),
+        ({"method": "nan"}, "trained network"),
+        ({"features": []}, "one row per face"),
+        ({"features": [[1, 0], [1]]}, "not an array"),
+        ({"features": [[1, 0], [np.nan, 0]]}, "row 1"),
+        ({"quality": [1]}, "each of the 2 faces"),
+        ({"quality": [1, 23]}, r"quality\[1\] is 23"),
+        ({"media": [1, np.nan]}, r"media\[1\] is missing"),
+        ({"lam": -1}, "lam is -1"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        setfr.pool(**{"features": [[1, 0], [0, 1]], **arguments})

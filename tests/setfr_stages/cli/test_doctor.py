@@ -1,0 +1,80 @@
+import json
+
+import numpy as np
+import pytest
+
+from setfr import hardware
+from setfr_stages.cli import doctor
+from setfr_stages.cli.doctor import machine
+
+
+@pytest.fixture
+def examine(tmp_path, capsys, own_cache_and_no_gpu):
+    def run(**params):
+        (tmp_path / "conf").mkdir(exist_ok=True)
+        (tmp_path / "conf/params.yaml").write_text(json.dumps(params))
+        return doctor.doctor(tmp_path), capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    (tmp_path / "manifest.csv").write_text("subject,template,path\na,1,0.png\na,2,1.png\nb,3,gone.png\n")
+    return {"name": "manifest", "root": str(tmp_path)}
+
+
+def test_a_working_set_up_passes_and_two_builds_do_not(examine, linear, monkeypatch):
+    encoder = {"name": "onnx", "path": linear().path, "size": 16}
+    fine, text = examine(encoder=encoder)
+    assert fine
+    assert "gives 8 numbers on CPUExecutionProvider" in text
+    monkeypatch.setattr(machine.metadata, "version", lambda name: "1.0")
+    fine, text = examine(encoder=encoder)
+    assert not fine
+    assert "pip uninstall -y onnxruntime onnxruntime-gpu" in text
+
+
+def test_every_fault_is_reported_at_once(examine, linear, photos, manifest):
+    fine, text = examine(dataset=manifest, encoder={"name": "onnx", "path": linear().path})
+    assert not fine
+    assert text.count("FAIL  ") == 2
+    assert "gone.png" in text
+    assert "encoder.size=16" in text
+
+
+def test_precomputed_rows_are_checked_without_images(examine, manifest, tmp_path):
+    encoder = {"name": "precomputed", "path": str(tmp_path / "e.npy")}
+    np.save(encoder["path"], np.eye(3))
+    assert examine(dataset=manifest, encoder=encoder)[0]
+    np.save(encoder["path"], np.eye(3, 2))
+    fine, text = examine(dataset=manifest, encoder=encoder)
+    assert not fine
+    assert "row 2" in text
+
+
+def test_bad_settings_are_a_finding(examine):
+    fine, text = examine(encoder={"name": "onnx", "flp": True})
+    assert not fine
+    assert "encoder.flip" in text
+
+
+def test_a_gpu_that_the_runtime_cannot_use_gets_a_fix(monkeypatch):
+    monkeypatch.setattr(hardware, "gpu_count", lambda: 1)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    torch, runtime = machine.check_gpu()
+    assert torch.level == runtime.level == "warn"
+    assert "pip install onnxruntime-gpu" in runtime.text
+
+
+@pytest.mark.parametrize(("listed", "fine"), [("gone.mp4", True), ("v.mp4", False)])
+def test_failures_are_counted_as_a_run_counts_them(examine, linear, photos, tmp_path, listed, fine):
+    """Thirty frames of a missing video are one failure in six. Thirty of a sound one excuse no missing photo."""
+    (tmp_path / "v.mp4").write_text("a video")
+    stills = [f"{number}.png" for number in range(5)] if fine else ["0.png", "a.png", "b.png"]
+    rows = [f"a,{path},{path}," for path in stills] + [f"b,video,{listed},{frame}" for frame in range(30)]
+    (tmp_path / "manifest.csv").write_text("\n".join(["subject,template,path,frame", *rows]))
+    encoder = {"name": "onnx", "path": linear().path, "size": 16}
+    passed, text = examine(dataset={"name": "manifest", "root": str(tmp_path)}, encoder=encoder)
+    assert passed == fine and "missing or empty" in text

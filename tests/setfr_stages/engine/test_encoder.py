@@ -1,0 +1,123 @@
+import hashlib
+import shutil
+import zipfile
+from pathlib import Path
+
+import huggingface_hub
+import pytest
+from pydantic import ValidationError
+
+from setfr.encoders import stand_in
+from setfr.errors import InputError
+from setfr_stages.engine.encoder import resolve_encoder
+from setfr_stages.settings.encoder import EncoderSettings
+from setfr_stages.settings.load import validate
+from setfr_stages.storage.hashes import file_sha256
+from setfr_stages.storage.template import template_root
+
+
+@pytest.fixture
+def resolve(tmp_path, own_cache_and_no_gpu):
+    def run(name, sample=False, **settings):
+        encoder = validate({"encoder": {"name": name, **settings}}, tmp_path).encoder
+        return resolve_encoder(encoder, sample, file_sha256).as_json()
+
+    return run
+
+
+@pytest.fixture
+def hub(monkeypatch, linear):
+    """A hub that serves only the repositories in `open`, and records what it is asked for."""
+
+    def download(repository, file, local_dir):
+        download.asked.append(repository)
+        if repository not in download.open:
+            raise OSError("403 Forbidden")
+        linear(local_dir / file)
+
+    download.asked, download.open = [], set()
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(stand_in, "stand_in_file", lambda: Path(linear(stand_in.stand_in_path(), seed=9).path))
+    return download
+
+
+@pytest.mark.parametrize("preset", sorted(template_root().glob("conf/encoder/*.yaml")), ids=lambda path: path.stem)
+def test_every_preset_is_valid(preset, tmp_path):
+    assert validate({"encoder": preset.stem}, tmp_path).encoder.name == preset.stem.replace("default", "sface")
+
+
+def test_a_preset_is_downloaded_once(resolve, hub):
+    hub.open.add("opencv/face_recognition_sface")
+    first = resolve("sface", sample=True)
+    assert resolve("sface", sample=True) == first
+    assert len(hub.asked) == 1
+    assert (first["name"], first["notice"], first["mean"], first["std"]) == ("sface", None, [0] * 3, [1] * 3)
+
+
+def test_only_the_samples_sface_gets_the_stand_in(resolve, hub, tmp_path):
+    first = resolve("sface", sample=True)
+    assert first["name"] == "timm/resnet18.a1_in1k"
+    assert "no face model" in first["notice"]
+    assert resolve("sface", sample=True) == first
+    assert len(hub.asked) == 1
+    for name, sample in (("sface", False), ("auraface", True)):
+        with pytest.raises(InputError, match=r"403 Forbidden.*encoder\.path"):
+            resolve(name, sample)
+    with pytest.raises(InputError, match="does not exist"):
+        resolve("sface", sample=True, path=str(tmp_path / "absent.onnx"))
+
+
+def test_a_named_folder_is_never_replaced_by_a_download(resolve, hub, linear, tmp_path):
+    model = linear("models/antelopev2/glintr100.onnx")
+    assert resolve("antelopev2", path=str(tmp_path / "models"))["path"] == model.path
+    with pytest.raises(InputError, match=r"for glintr100\.onnx and found no"):
+        resolve("auraface", path=str(tmp_path / "models"))
+    assert hub.asked == []
+
+
+def test_a_model_is_taken_from_its_pack(resolve, linear, tmp_path):
+    model, pack = linear(), tmp_path / "pack.zip"
+    with zipfile.ZipFile(pack, "w") as archive:
+        archive.write(model.path, "pack/w600k_r50.onnx")
+    with pytest.raises(InputError, match=r"holds no glintr100\.onnx"):
+        resolve("antelopev2", archive=pack.as_uri())
+    first = resolve("buffalo_l", archive=pack.as_uri())
+    pack.unlink()
+    assert resolve("buffalo_l", archive=pack.as_uri()) == first
+    assert first["sha256"] == hashlib.sha256(Path(model.path).read_bytes()).hexdigest()
+
+
+def test_the_hash_covers_weights_kept_beside_the_model(resolve, linear):
+    first, second = (
+        resolve("onnx", path=linear(f"{seed}/m.onnx", seed=seed, save_as_external_data=True, location="m.data").path)
+        for seed in (0, 1)
+    )
+    assert first["sha256"] == second["sha256"]
+    assert first["hash"] != second["hash"]
+
+
+def test_model_id_lets_two_files_share_a_hash(resolve, tmp_path):
+    files = [tmp_path / "a.npy", tmp_path / "b.npy"]
+    for file in files:
+        file.write_text(file.name)
+        assert resolve("precomputed", path=str(file))["hash"] == hashlib.sha256(file.read_bytes()).hexdigest()
+    named = [(files[0], "r100"), (files[1], "r100"), (files[1], "r50")]
+    a, b, c = (resolve("precomputed", path=str(file), model_id=name)["hash"] for file, name in named)
+    assert a == b != c
+
+
+def test_files_that_are_no_model_are_refused(resolve, linear, tmp_path):
+    shutil.copy(__file__, tmp_path / "weights.pth")
+    with pytest.raises(InputError, match="not an ONNX model"):
+        resolve("onnx", path=str(tmp_path / "weights.pth"))
+    with pytest.raises(InputError, match=r"Set encoder\.path"):
+        resolve("adaface")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"precision": "fp16"}, {"flip_appended": True}, {"name": "precomputed", "mean": 0}, {"std": 0}, {"mean": [1, 2]}],
+)
+def test_settings_without_effect_or_sense_are_refused(settings):
+    with pytest.raises(ValidationError):
+        EncoderSettings(**settings)

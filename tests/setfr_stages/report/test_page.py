@@ -1,0 +1,182 @@
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+
+from setfr_stages.engine.plans import ReportPlan
+from setfr_stages.report import bursts, run, thumbnails
+from setfr_stages.report.coverage import read_coverage
+from setfr_stages.report.page import REWEIGHTED_SHOWN
+from setfr_stages.settings.report import ReportSettings
+from setfr_stages.storage.files import read_json, write_json
+from setfr_stages.storage.tables import read_table, write_table
+
+
+@pytest.fixture
+def job(report_job):
+    return report_job
+
+
+def changed(job, section, **values):
+    """The job under other settings."""
+    plan = job.plan.as_json()
+    (plan if section == "report" else plan["settings"])[section] |= values
+    return replace(job, plan=ReportPlan(**plan))
+
+
+class Page(HTMLParser):
+    """The report as a browser would take it apart."""
+
+    def __init__(self, job):
+        super().__init__()
+        self.tags, self.words = [], []
+        run(job)
+        self.source = (job.out / "report.html").read_text(encoding="utf-8")
+        self.feed(self.source.partition("</style>")[2])
+        self.text = " ".join(" ".join(self.words).split())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.words.append(data)
+
+    def count(self, name):
+        return sum(tag == name for tag, _ in self.tags)
+
+
+def test_numbers_come_with_intervals_marks_notes_and_the_model_hash(job):
+    text = Page(job).text
+    assert "TAR@FAR=1e-3 81.25 % 95% CI [75.00, 87.50]" in text
+    assert "TAR@FAR=1e-3 81.25 [75.00, 87.50] 25.00†" in text
+    assert "TAR@FAR=1e-4 50.00†" in text
+    assert "ab" * 32 in text
+    assert text.index("This is no face model.") < text.index("All lengths are equal.") < text.index("81.25")
+    assert "BGR separates better." in text
+
+
+def test_names_stay_text_and_nothing_is_fetched(job, hostile):
+    page = Page(job)
+    assert page.count("script") == 0
+    for place in (f"Template {hostile},", f"subject {hostile}", f"{hostile}.jpg", f"note on {hostile}"):
+        assert place in page.text
+    links = [attributes[key] for _, attributes in page.tags for key in ("src", "href") if key in attributes]
+    assert links and all(link.startswith(("data:image/jpeg;base64,", "#")) for link in links)
+
+
+def test_a_report_for_sharing_has_no_face_name_or_path(job):
+    job = changed(job, "aggregate", method="/secret_code/mine.py:robust")
+    assert "secret" in Page(job).source
+    job = changed(job, "report", faces=False)
+    page = Page(job)
+    assert page.count("img") == 0
+    assert "secret" not in page.source and "alert" not in page.source
+    for kept in ("robust on a folder dataset", "81.25", "ab" * 32, "This is no face model.", "degree 0.625"):
+        assert kept in page.text
+
+
+def test_weights_under_the_faces_match_a_solution_by_hand(job):
+    # K is a block of three ones and a single one, so α = t / (3 + λ) for each copy and t / (1 + λ) for the other.
+    # GMP: 1/4 and 1/2, of mean 5/16. QA-GMP: 0.2 · 2/4 = 0.1 and 0.8 · 5/2 = 2, of mean 0.575.
+    assert "0.80 1.60 3.48" + " 0.20 0.80 0.17" * 3 in Page(job).text
+    job = changed(job, "aggregate", method="democratic", lambda4=0.0, **{"lambda": 3.0})
+    # GMP: 1/6 and 1/4, of mean 3/16. QA-GMP: 1/30 and 1/5, of mean 3/40. Stored: 0.1 and 0.7, of mean 1/4.
+    assert "0.80 1.33 2.67 2.80" + " 0.20 0.89 0.44 0.40" * 3 in Page(job).text
+
+
+def test_large_templates_of_distinct_people_are_shown_first():
+    rows = [("a", 2, 0.99), ("b", 12, 0.7), ("b", 10, 0.8), ("c", 6, 0.9), ("d", 1, 1.0), ("e", 40, 0.5)]
+    templates = pl.DataFrame(rows, schema=["subject", "faces", "burst_degree"], orient="row")
+    assert bursts.burstiest(templates, 9)["burst_degree"].to_list() == [0.8, 0.5, 0.9, 0.99]
+
+
+def test_templates_pooled_like_the_mean_are_not_called_reweighted():
+    templates = pl.DataFrame({"template": range(3), "faces": 5})
+    stored = [0.2] * 5 + [0.4, 0.15, 0.15, 0.15, 0.15] + [0.8, 0.05, 0.05, 0.05, 0.05]
+    weights = pl.DataFrame({"template": np.arange(3).repeat(5), "weight": stored})
+    assert bursts.most_reweighted(templates, weights, 3)["template"].to_list() == [2, 1]
+
+
+def test_a_burst_cannot_crowd_out_the_small_groups():
+    sizes = [500, 2, 1]
+    faces = pl.DataFrame({"group": np.repeat([2, 0, 1], sizes), "gmp": np.linspace(0, 2, 503)})
+    groups = bursts._groups(faces.with_columns(qa_gmp=1.0, own=1.0))
+    assert [(group.size, len(group.shown)) for group in groups] == [(500, 21), (2, 2), (1, 1)]
+    assert groups[0].shares["qa_gmp"] == pytest.approx(500 / 503)
+    assert groups[0].shown[-1]["gmp"] == 0
+
+
+def test_embeddings_are_read_only_where_a_shown_template_lies(job):
+    other = job.inputs.extract.path / "part-00001.parquet"
+    write_table(read_table(other, ["template"]), other)
+    assert "4 faces in 1 group" in Page(job).text
+
+
+def test_pairs_judged_correctly_are_not_passed_off_as_errors(job):
+    text = Page(job).text
+    assert "0.123 correct" in text and "0.456 correct" not in text
+    assert text.index("0.456") < text.index("0.123") < text.index("False rejects") < text.index("0.011")
+
+
+def test_faces_lost_in_extract_are_counted_and_listed(job):
+    coverage = read_coverage(job)
+    assert (coverage.faces, coverage.used) == (8, 6)
+    assert [row["count"] for row in coverage.outcomes] == [5, 1, 1, 1]
+    listed = [(row["face"], row["status"]) for row in coverage.listed]
+    assert listed == [(6, "no_face"), (7, "unreadable"), (5, "box_fallback")]
+
+
+def test_without_images_the_weights_are_drawn_alone(job):
+    assert Page(job).count("img") == 1 + 4 + (4 + 1) + (1 + 1) + (4 + 1)  # the sheet, the burst, three pairs
+    (job.inputs.align.path / "contact_sheet.jpg").unlink()
+    page = Page(job)
+    assert page.count("img") == 0 and "0.80 1.60 3.48" in page.text
+
+
+def test_a_photo_deleted_since_extract_does_not_stop_the_report(job):
+    (Path(job.plan.settings.dataset.root) / "secret_3.png").unlink()
+    assert set(thumbnails.read_thumbnails(job, range(6))) == {0, 1, 2, 4, 5}
+
+
+def test_a_protocol_without_pairs_or_bursts(job):
+    folder = job.inputs.evaluate.path
+    metrics = read_json(folder / "metrics.json")
+    del metrics["verification"], metrics["bursty_subset"]
+    write_json(metrics, folder / "metrics.json")
+    write_json({"far": None, "by_burst_degree": [], "by_template_size": []}, folder / "details.json")
+    (folder / "roc.csv").write_text("far,tar\n")
+    write_table(read_table(folder / "errors.parquet").clear(), folder / "errors.parquet")
+    pooled = job.inputs.aggregate.path / "templates.parquet"
+    write_table(read_table(pooled).with_columns(faces=1), pooled)
+    page = Page(job)
+    assert "Rank-1 70.00" in page.text and "there are no bursts" in page.text
+    assert page.count("svg") == 1 and "TAR" not in page.text
+
+
+def test_the_largest_settings_stay_under_5_mb_even_with_noise_for_faces(job):
+    rng = np.random.default_rng(0)
+    noise = Image.fromarray(rng.integers(0, 256, (1500, 1500, 3), np.uint8))
+    noise.save(job.inputs.align.path / "contact_sheet.jpg", quality=95)
+    limits = {name: field.get("maximum") for name, field in ReportSettings.model_json_schema()["properties"].items()}
+    count = (limits["burstiest"] + REWEIGHTED_SHOWN) * bursts.FACES_SHOWN + limits["errors"] * 2 * 2 * 4
+    picture = max(map(len, thumbnails.read_thumbnails(job, range(6)).values())) + 600  # with its markup
+    assert count * picture + len(thumbnails.contact_sheet(job)) + 500_000 < 5_000_000
+
+
+def test_the_sample_is_credited_and_its_bursts_called_simulated(job):
+    assert "Olivetti" not in Page(job).text
+    job = changed(job, "dataset", name="sample")
+    job = changed(job, "report", faces=False)
+    assert "Olivetti Research Laboratory. Its bursts are simulated." in Page(job).text
+
+
+def test_an_interval_of_no_width_is_not_passed_off_as_certainty(job, metrics):
+    assert "not certainty" not in Page(job).text
+    write_json(
+        metrics | {"intervals": {"identification.rank.10": [1.0, 1.0]}}, job.inputs.evaluate.path / "metrics.json"
+    )
+    assert "not certainty" in Page(job).text

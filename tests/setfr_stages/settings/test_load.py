@@ -1,0 +1,82 @@
+import pytest
+
+from setfr.errors import InputError
+from setfr_stages.engine import workspace
+from setfr_stages.settings.load import load_settings, read_params, write_params
+from setfr_stages.settings.overrides import apply_overrides
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    workspace.create(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def override(root, *overrides):
+    write_params(apply_overrides(read_params(root), list(overrides), root)[0], root)
+    return load_settings(root)
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("aggregate.lamda=1", "Did you mean aggregate.lambda?"),
+        ("agregate.lambda=1", "Did you mean aggregate.lambda?"),
+        ("lambda=1", "aggregate.lambda"),
+        ("aggregate.method=qagmp", "qa_gmp"),
+        ("evaluate.far_rule=neerest", "Did you mean nearest?"),
+        ("encoder=bufalo_l", "Did you mean buffalo_l?"),
+        ("dataset=IJBC", "Did you mean ijbc?"),
+        ("aggregate.lambda=nan", "aggregate.lambda cannot be"),
+        ("aggregate.lambda=0,5", "aggregate.lambda cannot be"),
+        ("aggregate=gmp", "aggregate.method"),
+        ("aggregate.lambda", "key=value"),
+        ("dataset.root=photos", "the dataset is the sample"),
+    ],
+)
+def test_mistakes_are_named(root, typed, message):
+    with pytest.raises(InputError) as error:
+        override(root, typed)
+    assert message in str(error.value)
+
+
+def test_a_mistyped_key_in_the_file_is_named(root):
+    (root / "conf/params.yaml").write_text("aggregate:\n  lamda: 2\n")
+    with pytest.raises(InputError, match=r"Did you mean aggregate\.lambda"):
+        load_settings(root)
+
+
+def test_comments_survive(root):
+    def comments():
+        return [line.partition("#")[2] for line in (root / "conf/params.yaml").read_text().splitlines() if "#" in line]
+
+    before = comments()
+    override(root, "dataset=folder", "dataset.root=a", "encoder=onnx", "encoder.path=m.onnx", "aggregate.lambda=1e-5")
+    override(root, "dataset=sample", "encoder=default")
+    assert comments() == before
+    assert read_params(root)["aggregate"]["lambda"] == 0.00001
+
+
+def test_choosing_an_encoder_forgets_the_last_one_in_any_order(root):
+    override(root, "encoder=onnx", "encoder.path=a.onnx", "encoder.flip=true")
+    encoder = override(root, "encoder.path=b.npy", "encoder=precomputed").encoder
+    assert (encoder.name, encoder.path, encoder.flip) == ("precomputed", str(root / "b.npy"), None)
+
+
+def test_typed_paths_start_at_the_current_folder_and_stay_text(root, monkeypatch):
+    monkeypatch.chdir(root / "conf")
+    override(root, "dataset=folder", "dataset.root=007")
+    assert read_params(root)["dataset"]["root"] == str(root / "conf" / "007")
+
+
+def test_only_the_sample_defaults_to_the_small_encoder(root):
+    assert load_settings(root).encoder.name == "sface"
+    assert override(root, "dataset=folder", "dataset.root=a").encoder.name == "auraface"
+
+
+def test_init_replaces_nothing(root):
+    (root / "conf/params.yaml").write_text("mine")
+    with pytest.raises(InputError, match="already has"):
+        workspace.create(root)
+    assert (root / "conf/params.yaml").read_text() == "mine"

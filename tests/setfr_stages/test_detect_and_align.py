@@ -1,0 +1,207 @@
+import pickle
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+
+from setfr.errors import InputError
+from setfr.faces import locate
+from setfr.faces.align import ARCFACE_POINTS
+from setfr.faces.columns import BOX, POINTS
+from setfr_stages import align, detect
+from setfr_stages.detect import search
+from setfr_stages.engine.job import Execution, Job
+from setfr_stages.engine.plans import AlignPlan, Crop, DetectPlan
+from setfr_stages.settings.detect import DetectSettings
+from setfr_stages.storage.files import write_json
+from setfr_stages.storage.inputs import Inputs
+from setfr_stages.storage.tables import read_table, write_table
+
+COLUMNS = {
+    "face": pl.Int32,
+    "path": pl.String,
+    "frame": pl.Int32,
+    **dict.fromkeys([*BOX, *POINTS, "score"], pl.Float32),
+    "file_size": pl.Int64,
+    "file_mtime": pl.Int64,
+}
+GIVEN = dict(zip(POINTS, (ARCFACE_POINTS + np.array([5, 7])).ravel().tolist(), strict=True))
+
+
+def box(*edges):
+    return dict(zip(BOX, edges, strict=True))
+
+
+def jobs(root, rows, images=True, aligned=False, kind="five_point", **settings):
+    """The detect and align jobs for an index of `rows`, each a path or a dict of columns."""
+    rows = [{"path": row} if isinstance(row, str) else dict(row) for row in rows]
+    for face, row in enumerate(rows):
+        row["face"] = face
+        if images and (root / row["path"]).exists():
+            stat = (root / row["path"]).stat()
+            row.update(file_size=stat.st_size, file_mtime=stat.st_mtime_ns)
+    folders = {stage: Path(tempfile.mkdtemp(dir=root)) for stage in ("index", "detect", "align")}
+    faces = pl.DataFrame(rows, schema=COLUMNS)
+    write_table(faces, folders["index"] / "faces.parquet")
+    write_table(faces.select("face", template="face"), folders["index"] / "members.parquet")
+    subjects = pl.Series([row.get("subject", "a") for row in rows], dtype=pl.String)
+    write_table(faces.select(template="face", subject=subjects), folders["index"] / "templates.parquet")
+    write_json({"root": str(root)}, folders["index"] / "index.json")
+    plans = {
+        "detect": DetectPlan(detect=DetectSettings(**settings), images=images, aligned=aligned),
+        "align": AlignPlan(crop=Crop(kind=kind, size=112), images=images, aligned=aligned),
+    }
+    return [Job(plan, folders[name], Inputs(folders), root / "work", Execution("cpu")) for name, plan in plans.items()]
+
+
+def run(*arguments, **options):
+    first, second = jobs(*arguments, **options)
+    detect.run(first)
+    align.run(second)
+    return read_table(first.out / "faces.parquet"), read_table(second.out / "faces.parquet"), second.out
+
+
+@pytest.fixture
+def root(tmp_path, scene):
+    for person in range(1, 5):
+        Image.fromarray(scene((person, 60, 60, 100), width=120, height=120)).save(tmp_path / f"{person}.png")
+    Image.fromarray(scene(width=120, height=120)).save(tmp_path / "blank.png")
+    return tmp_path
+
+
+@pytest.fixture
+def searched(monkeypatch):
+    """The names of the files that reach the detector, once for each face."""
+    names, real = [], locate.locate
+
+    def spy(detector, wanted, max_side):
+        names.extend(Path(want.path).name for want in wanted)
+        return real(detector, wanted, max_side)
+
+    monkeypatch.setattr(locate, "locate", spy)
+    return names
+
+
+def test_every_face_gets_a_status_and_usable_ones_a_transform(root, capsys):
+    Image.new("RGB", (9, 9)).save(root / "tiny.png")
+    (root / "empty.png").touch()
+    (root / "cut.png").write_bytes((root / "1.png").read_bytes()[:900])
+    cases = [
+        ("1.png", "detected"),
+        ({"path": "2.png", **GIVEN, "score": 0.5}, "given"),
+        ({"path": "3.png", **dict.fromkeys(GIVEN, 0.0)}, "detected"),
+        ({"path": "blank.png", **box(10, 10, 90, 110)}, "box_fallback"),
+        ("blank.png", "no_face"),
+        ({"path": "1.png", **box(200, 0, 260, 60)}, "box_outside"),
+        ("tiny.png", "too_small"),
+        ("empty.png", "unreadable"),
+        ("cut.png", "unreadable"),
+        ({"path": "absent.png", **GIVEN}, "missing"),
+    ]
+    found, crops, out = run(root, [row for row, _ in cases], max_failures=0.6)
+    assert found["status"].to_list() == [status for _, status in cases]
+    assert found["usable"].to_list() == crops["m0"].is_not_null().to_list() == [True] * 4 + [False] * 6
+    assert found["detail"][4:].null_count() == 0
+    assert found["score"][1] == 0.5
+    np.testing.assert_allclose(crops.row(1)[2:], [1, 0, -5, 0, 1, -7], atol=1e-4)
+    assert Image.open(out / "contact_sheet.jpg").size == (4 * 96 + 3 * 2, 96)
+    assert "6 of 10 faces are left out (2 unreadable" in capsys.readouterr().err
+
+
+def test_too_many_failures_stop_the_run_and_keep_its_work(root, searched):
+    with pytest.raises(InputError, match=r"(?s)2 of 3 .*max_failures=0.2.*2 missing.*a\.png.*dataset\.root"):
+        run(root, ["1.png", "a.png", "=b.png"])
+    assert pl.read_csv(root / "work" / "detect_failures.csv")["path"].to_list() == ["a.png", "'=b.png"]
+    run(root, ["1.png", "a.png", "=b.png"], max_failures=1)
+    assert searched == ["1.png"]
+
+
+def test_only_new_or_changed_work_is_done(root, searched, monkeypatch):
+    before = run(root, ["1.png", "2.png"])[0]
+    (root / "2.png").write_bytes((root / "4.png").read_bytes())
+    searched.clear()
+    after = run(root, ["3.png", "2.png", "1.png", {"path": "1.png", **box(10, 10, 110, 110)}])[0]
+    assert sorted(searched) == ["1.png", "2.png", "3.png"]
+    assert after.row(2)[1:] == before.row(0)[1:]
+    assert after.row(1)[1:] != before.row(1)[1:]
+    searched.clear()
+    run(root, ["1.png"], min_face=30)
+    job = jobs(root, ["3.png"])[0]
+    detect.run(replace(job, plan=job.plan.model_copy(update={"code": "other source"})))
+    assert searched == ["1.png"]
+    monkeypatch.setattr(search, "RECIPE_VERSION", 99)
+    detect.run(job)
+    assert searched == ["1.png", "3.png"]
+
+
+def test_an_unreadable_file_is_tried_again(root, searched):
+    (root / "bad.png").write_text("not yet")
+    for _ in range(2):
+        run(root, ["1.png", "bad.png"], max_failures=1)
+    assert searched == ["1.png", "bad.png", "bad.png"]
+
+
+def test_an_interrupted_run_resumes_to_the_same_result(root, searched, monkeypatch):
+    monkeypatch.setattr(search, "_SHARD_FACES", 1)
+    rows, spy = [f"{person}.png" for person in range(1, 5)], locate.locate
+
+    def dies(*arguments):
+        if len(searched) == 2:
+            raise OSError("No space left on device")
+        return spy(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr(locate, "locate", dies)
+        run(root, rows)
+    resumed = run(root, rows)[0]
+    assert sorted(searched) == rows
+    (root / "work").rename(root / "old")
+    assert resumed.equals(run(root, rows)[0])
+
+
+def test_a_video_is_followed_for_each_subject_and_counts_once(root, scene, write_video, searched, monkeypatch):
+    monkeypatch.setattr(search, "_SHARD_FACES", 1)
+    left, right, nobody = (scene(*people, width=240) for people in ([(1, 60, 99, 90)], [(2, 180, 99, 90)], []))
+    write_video(root / "v.mp4", [left, left, right, nobody, right])
+    rows = [{"path": "v.mp4", "frame": frame} for frame in range(4)]
+    assert run(root, rows)[0]["usable"].to_list() == [True, True, False, False]
+    rows[2]["subject"] = rows[3]["subject"] = "b"
+    assert run(root, rows)[0]["usable"].to_list() == [True, True, True, False]
+    searched.clear()
+    run(root, [*rows, {"path": "v.mp4", "frame": 4, "subject": "b"}])
+    assert len(searched) == 3
+
+
+def test_given_points_can_be_replaced_by_detection(root):
+    assert run(root, [{"path": "1.png", **GIVEN}], use_given_points=False)[0]["status"].to_list() == ["detected"]
+
+
+def test_the_grown_box_comes_from_a_box_or_else_from_points(root):
+    rows = [{"path": "1.png", **GIVEN, **box(0, 0, 100, 120)}, {"path": "1.png", **GIVEN}]
+    np.testing.assert_allclose(run(root, rows, kind="grown_box")[1]["m0"], [112 / 130, 112 / 1.3 / 79.4], rtol=1e-4)
+
+
+def test_an_empty_index(root):
+    found, crops, _ = run(root, [])
+    assert len(found) == len(crops) == 0
+
+
+def test_given_points_ready_crops_and_embeddings_need_no_torch(root):
+    cases = [jobs(root, [{"path": "1.png", **GIVEN}]), jobs(root, ["blank.png"], aligned=True)]
+    cases.append(jobs(root, [{"path": None}], images=False))
+    script = (
+        "import pickle, sys\nfrom setfr_stages import align, detect\n"
+        "for first, second in pickle.load(sys.stdin.buffer): detect.run(first); align.run(second)\n"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], input=pickle.dumps(cases), check=True)
+    assert [read_table(first.out / "faces.parquet")["status"][0] for first, _ in cases] == ["given"] * 3
+    assert read_table(cases[1][1].out / "faces.parquet").row(0) == (0, True, 1, 0, 0, 0, 1, 0)
+    assert read_table(cases[2][1].out / "faces.parquet").row(0) == (0, True, *[None] * 6)
+    assert not (cases[2][1].out / "contact_sheet.jpg").exists()
