@@ -32,7 +32,7 @@ from setfr_stages.settings.encoder import EncoderSettings
 from setfr_stages.storage.files import write_json
 from setfr_stages.storage.hashes import file_sha256
 from setfr_stages.storage.inputs import Inputs
-from setfr_stages.storage.tables import as_matrix, read_arrow, write_table
+from setfr_stages.storage.tables import read_vectors, write_table
 
 
 def serial_loop(model: Path, paths: list[Path], matrices: Floats, threads: int) -> tuple[float, Embeddings]:
@@ -63,7 +63,7 @@ def stage(model: Path, paths: list[Path], matrices: Floats, workers: int) -> tup
             extract.run(job)
         seconds = time.perf_counter() - started
         parts = sorted(job.out.glob("part-*.parquet"))
-        return seconds, np.concatenate([as_matrix(read_arrow(part)["embedding"]) for part in parts])
+        return seconds, np.concatenate([read_vectors(part, "embedding") for part in parts])
 
 
 def write_inputs(folder: Path, paths: list[Path], matrices: Floats) -> dict[str, Path]:

@@ -10,7 +10,7 @@ import pytest
 
 from setfr.errors import InputError
 from setfr_stages.storage.shards import ShardStore
-from setfr_stages.storage.tables import as_matrix, read_arrow
+from setfr_stages.storage.tables import read_table, read_vectors
 
 FACES = 16 * 3 * 4
 
@@ -31,7 +31,7 @@ def unbroken(new_workspace, settings):
 
 def vectors(space):
     [file] = [*space.root.glob("data/aggregate/templates.parquet"), *space.root.glob(".work/*/aggregate-*/templates.*")]
-    return as_matrix(read_arrow(file)["vector"])
+    return read_vectors(file, "vector")
 
 
 def shards(space, stage):
@@ -55,10 +55,10 @@ def test_ctrl_c_and_kill_9_lose_no_finished_shard(new_workspace, settings, unbro
         assert "Traceback" not in process.communicate(timeout=60)[0]
         assert process.returncode != 0
         finished = shards(space, "detect")
-    assert sum(len(read_arrow(shard)) for shard in finished) < FACES
+    assert sum(len(read_table(shard)) for shard in finished) < FACES
     space.run()
     assert set(finished) < set(shards(space, "detect"))
-    assert sum(len(read_arrow(shard)) for shard in shards(space, "detect")) == FACES
+    assert sum(len(read_table(shard)) for shard in shards(space, "detect")) == FACES
     np.testing.assert_allclose(vectors(space), unbroken, atol=1e-5)
 
 
@@ -74,7 +74,7 @@ def test_a_full_disk_in_extract_is_resumed(new_workspace, settings, unbroken, mo
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(ShardStore, "append", fills_up)
         space.evaluate([*settings, "compute.workers=1"])
-    kept = sum(len(read_arrow(shard)) for shard in shards(space, "extract"))
+    kept = sum(len(read_table(shard)) for shard in shards(space, "extract"))
     space.evaluate(settings)
     [record] = space.root.glob(".work/variants/extract@eval-*/extract.json")
     assert kept > 0 and space.read(record)["embedded"] == FACES - kept

@@ -15,7 +15,7 @@ from setfr.errors import InputError
 from setfr_stages.cli.stage import stages
 from setfr_stages.engine.runner import run_in_workspace
 from setfr_stages.storage.files import read_json
-from setfr_stages.storage.tables import as_matrix, read_arrow
+from setfr_stages.storage.tables import read_table, read_vectors
 
 
 @pytest.fixture(params=sorted((Path(__file__).parent / "stored").glob("*.zip")), ids=lambda archive: archive.stem)
@@ -28,7 +28,7 @@ def stored(request, tmp_path):
 def result(root):
     metrics = read_json(root / "reports/metrics.json")
     rates = [*metrics["verification"]["tar_at_far"].values(), *metrics["identification"]["rank"].values()]
-    return np.concatenate([rates, as_matrix(read_arrow(root / "data/aggregate/templates.parquet")["vector"]).ravel()])
+    return np.concatenate([rates, read_vectors(root / "data/aggregate/templates.parquet", "vector").ravel()])
 
 
 def test_stored_tables_and_weights_give_the_stored_result(stored):
@@ -49,6 +49,6 @@ def test_the_stored_settings_and_stages_run_and_the_weights_can_be_reused(stored
 def test_files_of_a_later_format_are_refused(tmp_path):
     pq.write_table(pa.table({"a": [1]}, metadata={"setfr_format_version": "99"}), tmp_path / "later.parquet")
     (tmp_path / "later.json").write_text(json.dumps({"format_version": 99}))
-    for read, name in ((read_arrow, "later.parquet"), (read_json, "later.json")):
+    for read, name in ((read_table, "later.parquet"), (read_json, "later.json")):
         with pytest.raises(InputError, match="format version 99"):
             read(tmp_path / name)

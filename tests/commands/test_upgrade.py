@@ -17,7 +17,7 @@ from tests.fixtures.workspaces import Workspace
 from setfr.faces.columns import BOX, POINTS
 from setfr_stages.detect import search
 from setfr_stages.extract import images
-from setfr_stages.storage.tables import as_matrix, read_arrow, read_table
+from setfr_stages.storage.tables import read_table, read_vectors
 from setfr_stages.storage.weights import load_scorer
 from setfr_stages.train import kept
 
@@ -33,7 +33,7 @@ def old(tmp_path):
 
 
 def vectors(space):
-    return as_matrix(read_arrow(space.root / "data/aggregate/templates.parquet")["vector"])
+    return read_vectors(space.root / "data/aggregate/templates.parquet", "vector")
 
 
 @pytest.mark.parametrize("command", [("setfr-pipe", "run"), ("dvc", "repro")], ids=" ".join)
@@ -63,7 +63,7 @@ def test_each_recipe_still_gives_what_its_version_gave(old):
 
     def outputs():
         found = read_table(old.root / "data/eval/detect/faces.parquet")
-        embeddings = as_matrix(read_arrow(old.root / "data/eval/extract/part-00000.parquet")["embedding"])
+        embeddings = read_vectors(old.root / "data/eval/extract/part-00000.parquet", "embedding")
         weights = load_scorer(old.root / "data/train_model/weights.safetensors").tensors["block.query"]
         return found["status"].to_list(), found.select(*BOX, *POINTS, "score").to_numpy(), embeddings, weights
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pytest
 
 from setfr.errors import InputError
@@ -61,11 +60,11 @@ def make_job(tmp_path):
                 {"face": np.int32([0, 1, 2]), "status": ["detected", "no_face", "given"], "usable": [True, False, True]}
             ),
             "extract/failures": pl.DataFrame({"face": np.int32([2]), "status": ["unreadable"], "detail": [""]}),
-            "aggregate/templates": pa.table(
+            "aggregate/templates": pl.DataFrame(
                 {
                     "template": number,
                     "faces": faces,
-                    "burst_degree": pa.array(degree, mask=faces == 0),
+                    "burst_degree": pl.Series(np.where(faces == 0, np.nan, degree), nan_to_null=True),
                     "failed": failed,
                     "vector": vectors_column(vectors),
                 }
@@ -295,7 +294,7 @@ def test_nothing_to_compare_and_broken_vectors_are_refused(make_job):
 def test_best_pair_reads_the_faces(make_job):
     job = make_job([[1, 0], [1, 0], [0, 0], [1, 0]], "aabb", faces=[2, 1, 0, 2])
     for part, rows in enumerate([[[2, 0], [0, 5], [3, 4]], [[-1, 0], [0, -7]]]):
-        table = pa.table({"embedding": vectors_column(np.float32(rows))})
+        table = pl.DataFrame({"embedding": vectors_column(np.float32(rows))})
         write_table(table, job.inputs.extract.path / f"part-{part:05}.parquet")
     run(job, matching="best_pair", export_scores=True)
     scores = read_table(job.out / "pair_scores.parquet")["score"].to_numpy()

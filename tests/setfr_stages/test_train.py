@@ -39,7 +39,7 @@ def write_side(folder, templates, dim=6):
     for number, part in enumerate(table.iter_slices(3)):
         rows = part.explode("face").select("template", "face", medium="face")
         vectors = vectors_column(EMBEDDINGS[rows["face"].to_numpy(), :dim])
-        write_table(rows.to_arrow().append_column("embedding", vectors), folder / f"part-{number:05}.parquet")
+        write_table(rows.with_columns(embedding=vectors), folder / f"part-{number:05}.parquet")
     write_json({"dim": dim}, folder / "extract.json")
     return folder
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from setfr.burst.arrays import Floats, Ints
@@ -17,7 +16,7 @@ from setfr.pooling.apply import Result
 from setfr_stages.storage.extract import Partition
 from setfr_stages.storage.files import read_json, write_json
 from setfr_stages.storage.hashes import digest
-from setfr_stages.storage.tables import as_matrix, read_arrow, read_table, vectors_column, write_table
+from setfr_stages.storage.tables import read_table, read_vectors, vectors_column, write_table
 
 _TEMPLATES, _FACES, _ABOUT = "templates.parquet", "faces.parquet", "aggregate.json"
 
@@ -43,11 +42,11 @@ class AggregateFolder:
         templates = {
             "template": np.arange(len(joined.sizes), dtype=np.int32),
             "faces": joined.sizes,
-            "burst_degree": pa.array(joined.degree, mask=joined.sizes == 0),
+            "burst_degree": pl.Series(np.where(joined.sizes == 0, np.nan, joined.degree), nan_to_null=True),
             "failed": joined.failed,
             "vector": vectors_column(joined.vectors),
         }
-        write_table(pa.table(templates), self.path / _TEMPLATES)
+        write_table(pl.DataFrame(templates), self.path / _TEMPLATES)
         write_table(joined.faces, self.path / _FACES)
         about = {"method": method, "norm_mean": scale.mean, "norm_std": scale.deviation, "notes": notes}
         write_json(about, self.path / _ABOUT)
@@ -56,7 +55,7 @@ class AggregateFolder:
         return read_table(self.path / _TEMPLATES, columns)
 
     def vectors(self) -> Floats:
-        return as_matrix(read_arrow(self.path / _TEMPLATES, ["vector"])["vector"])
+        return read_vectors(self.path / _TEMPLATES, "vector")
 
     def faces(self, *columns: str) -> pl.DataFrame:
         return read_table(self.path / _FACES, columns)
@@ -95,11 +94,11 @@ class Pieces:
         return read_table(self._file("scores")) if self._file("scores").exists() else None
 
     def write_whitening(self, matrix: Floats) -> None:
-        write_table(pa.table({"row": vectors_column(matrix)}), self._file("whitening"))
+        write_table(pl.DataFrame({"row": vectors_column(matrix)}), self._file("whitening"))
 
     def whitening(self) -> Floats | None:
         file = self._file("whitening")
-        return as_matrix(read_arrow(file)["row"]).astype(np.float64) if file.exists() else None
+        return read_vectors(file, "row").astype(np.float64) if file.exists() else None
 
     def has(self, part: Partition) -> bool:
         return self._file("templates", part).exists()
@@ -114,15 +113,17 @@ class Pieces:
         numbers, starts, sizes = np.unique(members["template"].to_numpy(), return_index=True, return_counts=True)
         templates = {"template": numbers, "faces": sizes, "burst_degree": degree[starts]}
         write_table(faces, self._file("faces", part))
-        write_table(pa.table({**templates, "vector": vectors_column(result.vectors)}), self._file("templates", part))
+        write_table(
+            pl.DataFrame({**templates, "vector": vectors_column(result.vectors)}), self._file("templates", part)
+        )
 
     def join(self, parts: list[Partition], count: int) -> Joined:
         """Of `count` templates, those with no piece have no faces and a zero vector."""
         sizes, degree = np.zeros(count, np.int32), np.zeros(count, np.float32)
         vectors = np.zeros((count, 0), np.float32)
         for part in parts:
-            piece = read_arrow(self._file("templates", part))
-            numbers, pooled = piece["template"].to_numpy(), as_matrix(piece["vector"])
+            piece = read_table(self._file("templates", part))
+            numbers, pooled = piece["template"].to_numpy(), piece["vector"].to_numpy()
             if sizes[numbers].any():
                 raise InputError(
                     f"{part.path}: holds part of a template that is also in another partition. Rerun extract."

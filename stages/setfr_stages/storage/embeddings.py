@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from setfr.encoders.rows import RowFile
@@ -15,7 +14,7 @@ from setfr.errors import InputError
 from setfr.faces.columns import MATRIX
 from setfr_stages.storage.files import read_json, write_json
 from setfr_stages.storage.shards import ShardStore
-from setfr_stages.storage.tables import as_matrix, read_arrow, vectors_column
+from setfr_stages.storage.tables import read_table, vectors_column
 
 Keys = NDArray[np.int64]
 _KEY_BLOCK = 65_536
@@ -50,8 +49,7 @@ class EmbeddingStore(ShardStore):
         return super().keys().cast(pl.Int64)
 
     def add(self, keys: Keys, embeddings: NDArray[np.float32], provider: str) -> None:
-        columns = {"key": keys, "provider": pa.repeat(provider, len(keys)), "embedding": vectors_column(embeddings)}
-        self.append(pa.table(columns))
+        self.append(pl.DataFrame({"key": keys, "provider": provider, "embedding": vectors_column(embeddings)}))
 
     def gather(self, keys: Keys) -> Gathered:
         """Copy the embeddings of `keys` to one file, a shard at a time."""
@@ -59,14 +57,14 @@ class EmbeddingStore(ShardStore):
         rows = np.full(len(wanted), -1)
         vectors, providers = RowFile.scratch(self.folder), set()
         for file in self.files() if len(wanted) else []:
-            stored = read_arrow(file, ["key"])["key"].to_numpy()
+            stored = read_table(file, ["key"])["key"].to_numpy()
             places = np.searchsorted(wanted, stored).clip(max=len(wanted) - 1)
             new = (wanted[places] == stored) & (rows[places] < 0)
             if new.any():
-                shard = read_arrow(file, ["provider", "embedding"])
+                shard = read_table(file, ["provider", "embedding"])
                 rows[places[new]] = vectors.count + np.arange(new.sum())
-                vectors.append(as_matrix(shard["embedding"])[new])
-                providers.add(shard["provider"][0].as_py())
+                vectors.append(shard["embedding"].to_numpy()[new])
+                providers.add(shard["provider"][0])
         if (rows < 0).any():
             vectors.close()
             raise InputError(

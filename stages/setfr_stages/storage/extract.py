@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from setfr.errors import InputError
 from setfr_stages.storage.files import read_json, write_json
-from setfr_stages.storage.tables import as_matrix, read_arrow, read_table, vectors_column, write_table
+from setfr_stages.storage.tables import read_table, read_vectors, vectors_column, write_table
 
 Embeddings = NDArray[np.float32]
 Failure = tuple[int, str, str]
@@ -38,14 +37,14 @@ class Partition:
 
     def embeddings(self) -> Embeddings:
         """Unnormalised, and possibly read-only."""
-        return as_matrix(read_arrow(self.path, ["embedding"])["embedding"])
+        return read_vectors(self.path, "embedding")
 
     def read(self) -> tuple[pl.DataFrame, Embeddings]:
-        table = read_arrow(self.path)
-        members = pl.DataFrame(table.drop_columns("embedding"))
+        table = read_table(self.path)
+        members = table.drop("embedding")
         if not members["template"].is_sorted():
             raise InputError(f"{self.path}: its rows are not sorted by template. Rerun extract.")
-        return members, as_matrix(table["embedding"])
+        return members, table["embedding"].to_numpy()
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,8 @@ class ExtractFolder:
     path: Path
 
     def write_partition(self, number: int, members: pl.DataFrame, embeddings: Embeddings) -> None:
-        lengths = pa.array(np.sqrt(np.einsum("ij,ij->i", embeddings, embeddings)))
-        table = members.select(_MEMBER).to_arrow().append_column("norm", lengths)
-        table = table.append_column("embedding", vectors_column(embeddings))
+        lengths = np.sqrt(np.einsum("ij,ij->i", embeddings, embeddings))
+        table = members.select(*_MEMBER, norm=lengths, embedding=vectors_column(embeddings))
         write_table(table, self.path / f"part-{number:05d}.parquet")
 
     def write_summary(

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
 
 from setfr_stages.storage import first_release
 from setfr_stages.storage.files import write_json
@@ -31,7 +30,7 @@ class ShardStore:
         """The finished shards, oldest first."""
         return sorted(self.folder.glob("shard-*.parquet"))
 
-    def append(self, table: pl.DataFrame | pa.Table) -> None:
+    def append(self, table: pl.DataFrame) -> None:
         write_table(table, self.folder / f"shard-{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.parquet")
 
     def keys(self) -> pl.Series:

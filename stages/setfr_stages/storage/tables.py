@@ -20,9 +20,9 @@ def _versioned(schema: pa.Schema) -> pa.Schema:
     return schema.with_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
 
 
-def write_table(table: pl.DataFrame | pa.Table, path: Path) -> None:
+def write_table(table: pl.DataFrame, path: Path) -> None:
     """Write atomically. Vectors barely compress, so they are stored plain, which reads fastest."""
-    arrow = table.to_arrow() if isinstance(table, pl.DataFrame) else table
+    arrow = table.to_arrow()
     scalars = [field.name for field in arrow.schema if not pa.types.is_fixed_size_list(field.type)]
     with atomic(path) as partial:
         pq.write_table(
@@ -41,28 +41,20 @@ def write_blocks(blocks: Iterable[pa.Table], schema: pa.Schema, path: Path) -> N
             writer.write_table(block.select(schema.names).cast(schema))
 
 
-def read_arrow(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
-    with pq.ParquetFile(path) as file:
-        check_version(int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, FORMAT_VERSION)), path)
-        return file.read(None if columns is None else list(columns))
-
-
 def read_table(path: Path, columns: Sequence[str] | None = None) -> pl.DataFrame:
-    return pl.DataFrame(read_arrow(path, columns))
+    """Through Polars, which reads vectors twice as fast as Arrow does."""
+    check_version(int((pq.read_schema(path).metadata or {}).get(_VERSION_KEY, FORMAT_VERSION)), path)
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False).select(columns or pl.all()).collect()
 
 
-def vectors_column(vectors: NDArray[Any]) -> pa.FixedSizeListArray:
+def read_vectors(path: Path, column: str) -> NDArray[np.float32]:
+    """A column of vectors as (n, d). The result may be read-only."""
+    return read_table(path, [column])[column].to_numpy()
+
+
+def vectors_column(vectors: NDArray[Any]) -> pl.Series:
     """(n, d) as a `fixed_size_list<float32>` column."""
-    flat = np.ascontiguousarray(vectors, dtype=np.float32).reshape(-1)
-    return pa.FixedSizeListArray.from_arrays(pa.array(flat), vectors.shape[1])
-
-
-def as_matrix(column: pa.Array | pa.ChunkedArray | pl.Series) -> NDArray[np.float32]:
-    """A column of vectors as (n, d). The result may be a read-only view."""
-    array = column.to_arrow() if isinstance(column, pl.Series) else column
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    return array.flatten().to_numpy().reshape(len(array), array.type.list_size)
+    return pl.Series(np.ascontiguousarray(vectors, dtype=np.float32))
 
 
 def write_csv(table: pl.DataFrame, path: Path) -> None:

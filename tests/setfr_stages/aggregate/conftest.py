@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pytest
 
 from setfr_stages import aggregate
@@ -11,7 +10,7 @@ from setfr_stages.engine.plans import AggregatePlan
 from setfr_stages.settings.aggregate import AggregateSettings
 from setfr_stages.storage.files import read_json, write_json
 from setfr_stages.storage.inputs import Inputs
-from setfr_stages.storage.tables import as_matrix, read_table, vectors_column, write_table
+from setfr_stages.storage.tables import read_table, vectors_column, write_table
 
 
 class Dataset:
@@ -47,8 +46,8 @@ class Dataset:
         write_json({"dim": embeddings.shape[1]}, self.inputs["extract"] / "extract.json")
         usable = rows.filter("usable").with_columns(part=pl.col("template") // partition_templates)
         for (number,), part in usable.group_by("part"):
-            table = part.select("template", "face", "medium", "row", "score", "quality", "norm").to_arrow()
-            table = table.append_column("embedding", pa.chunked_array([vectors_column(embeddings[part["row"]])]))
+            table = part.select("template", "face", "medium", "row", "score", "quality", "norm")
+            table = table.with_columns(embedding=vectors_column(embeddings[part["row"]]))
             write_table(table, self.inputs["extract"] / f"part-{number:05}.parquet")
 
     def job(self, workers=1, unrelated_ids=False, **settings):
@@ -70,7 +69,7 @@ class Output:
         self.templates = read_table(out / "templates.parquet")
         self.faces = read_table(out / "faces.parquet")
         self.summary = read_json(out / "aggregate.json")
-        self.vectors = as_matrix(self.templates["vector"])
+        self.vectors = self.templates["vector"].to_numpy()
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from setfr_stages.settings.encoder import EncoderSettings
 from setfr_stages.storage.files import read_json, write_json
 from setfr_stages.storage.hashes import file_sha256
 from setfr_stages.storage.inputs import Inputs
-from setfr_stages.storage.tables import as_matrix, read_arrow, read_table, write_table
+from setfr_stages.storage.tables import read_table, write_table
 
 
 @pytest.fixture
@@ -53,11 +53,11 @@ def run_extract(tmp_path_factory, tmp_path, own_cache_and_no_gpu):
         job = Job(plan, folder / "out", Inputs(inputs), tmp_path / "work", Execution(**execution))
         job.out.mkdir()
         extract.run(job)
-        parts = [read_arrow(part) for part in sorted(job.out.glob("part-*.parquet"))]
+        parts = [read_table(part) for part in sorted(job.out.glob("part-*.parquet"))]
         return SimpleNamespace(
             parts=parts,
-            table=pl.concat(pl.DataFrame(part) for part in parts),
-            vectors=np.concatenate([as_matrix(part["embedding"]) for part in parts]),
+            table=pl.concat(parts),
+            vectors=np.concatenate([part["embedding"].to_numpy() for part in parts]),
             failures=read_table(job.out / "failures.parquet"),
             summary=read_json(job.out / "extract.json"),
         )

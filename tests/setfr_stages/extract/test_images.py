@@ -35,7 +35,7 @@ def test_partitions_hold_whole_templates_and_each_crop_is_embedded_once(linear, 
     expected = model.expected(photos.crops[[2, 0, 1, 0, 1, 2]])
     assert_allclose(result.vectors, expected, atol=1e-3)
     assert_allclose(result.table["norm"], np.linalg.norm(expected, axis=1), rtol=1e-5)
-    assert [part["template"].to_pylist() for part in result.parts] == [[0, 0, 0], [2, 2, 3]]
+    assert [part["template"].to_list() for part in result.parts] == [[0, 0, 0], [2, 2, 3]]
     assert result.table["score"].to_list() == [0.5, 1, 0.5, 1, 0.5, 0.5]
     assert_allclose(result.table["quality"], [0.06, 0.05, 0.04, 0.02, 0.01, 0], atol=1e-7)
     assert result.summary == {"dim": 8, "rows": 6, "embedded": 3, "provider": "CPUExecutionProvider", "notes": []}

@@ -4,7 +4,6 @@ import csv
 import shutil
 
 import numpy as np
-import polars as pl
 
 from setfr.encoders.runner import cosines
 from setfr_stages import align, detect, extract, index
@@ -16,7 +15,7 @@ from setfr_stages.settings.detect import DetectSettings
 from setfr_stages.settings.encoder import EncoderSettings
 from setfr_stages.storage.hashes import file_sha256
 from setfr_stages.storage.inputs import Inputs
-from setfr_stages.storage.tables import as_matrix, read_arrow, read_table
+from setfr_stages.storage.tables import read_table
 
 # Row of lfw_200 (five to a person), template and medium. Templates interleave, and photo 0 is in two.
 LINES = [(5, 30, 7), (0, 4, 1), (6, 30, 7), (1, 4, 2), (7, 100, 8), (2, 21, 3), (8, 100, 9), (0, 21, 1), (3, 4, 2)]
@@ -57,12 +56,12 @@ def test_each_line_gets_its_own_photos_reference_embedding(shared, tmp_path):
         stage.run(Job(plans[name], folders[name], Inputs(folders), tmp_path / "work", Execution("cpu")))
 
     assert set(read_table(folders["detect"] / "faces.parquet")["status"]) == {"given"}
-    part = read_arrow(folders["extract"] / "part-00000.parquet")
-    rows = pl.DataFrame(part.drop_columns("embedding"))
+    part = read_table(folders["extract"] / "part-00000.parquet")
+    rows = part.drop("embedding")
     ids = read_table(folders["index"] / "templates.parquet")["id"].gather(rows["template"])
     assert ids.to_list() == ["30", "30", "4", "4", "4", "100", "100", "21", "21"]
     assert rows["row"].to_list() == [0, 2, 1, 3, 8, 4, 6, 5, 7]
     assert rows["medium"].to_list() == [0, 0, 1, 2, 2, 3, 5, 4, 1]
     assert (rows["score"] * 16).to_list() == [1, 3, 2, 4, 9, 5, 7, 6, 8]
     reference = np.load(shared / "lfw_200/reference_embeddings.npy")[[5, 6, 0, 1, 3, 7, 8, 2, 0]]
-    assert cosines(as_matrix(part["embedding"]), reference).min() >= 0.999
+    assert cosines(part["embedding"].to_numpy(), reference).min() >= 0.999
