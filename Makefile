@@ -20,15 +20,18 @@ demo: $(READY)
 	.venv/bin/dvc repro
 	@.venv/bin/python -m setfr_stages.cli.result
 
+# Tests start hundreds of commands, which the bytecode makes quicker wherever Python is told to write none.
 test: $(READY)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy pipeline stages
+	.venv/bin/python -m compileall -q pipeline stages
 	.venv/bin/pytest -q -n 2 --dist loadfile
 
 # The image benchmarks need SETFR_TEST_DATA. PEER names a checkout of facenet-pytorch to time beside our MTCNN.
 bench: $(READY)
 	.venv/bin/python benchmarks/pipeline_speed.py
+	.venv/bin/python benchmarks/many_files.py
 	.venv/bin/python benchmarks/large_template.py
 ifdef SETFR_TEST_DATA
 	.venv/bin/python benchmarks/detection.py "$(SETFR_TEST_DATA)/lfw_200" $(if $(PEER),--peer "$(PEER)")

@@ -1,5 +1,6 @@
 # Settings live in conf/. `plan` always runs, and writes for each stage all that decides its result;
 # a stage reruns when its plan changes. `dvc status` therefore always lists `plan`.
+# `params` lets `dvc status` and `dvc repro -s` see an edited setting before `plan` has run.
 stages:
   plan:
     cmd: setfr-pipe stage plan
@@ -12,6 +13,8 @@ stages:
       cmd: setfr-pipe stage index@${item}
       deps:
         - plan/index@${item}.json
+      params:
+        - conf/params.yaml: [dataset]
       outs:
         - data/${item}/index
 
@@ -22,6 +25,8 @@ stages:
       deps:
         - plan/detect@${item}.json
         - data/${item}/index
+      params:
+        - conf/params.yaml: [detect]
       outs:
         - data/${item}/detect
 
@@ -42,12 +47,16 @@ stages:
       deps:
         - plan/extract@${item}.json
         - data/${item}/align
+      params:
+        - conf/params.yaml: [encoder]
       outs:
         - data/${item}/extract
 
   train:
     cmd: setfr-pipe stage train
     deps: [plan/train.json, data/eval/extract, data/train/extract]
+    params:
+      - conf/params.yaml: [train]
     outs:
       - data/train_model
       - reports/loss.csv
@@ -55,11 +64,15 @@ stages:
   aggregate:
     cmd: setfr-pipe stage aggregate
     deps: [plan/aggregate.json, data/eval/extract, data/train_model]
+    params:
+      - conf/params.yaml: [aggregate]
     outs: [data/aggregate]
 
   evaluate:
     cmd: setfr-pipe stage evaluate
     deps: [plan/evaluate.json, data/aggregate]
+    params:
+      - conf/params.yaml: [evaluate]
     outs:
       - data/evaluate
       - reports/roc.csv
@@ -71,6 +84,8 @@ stages:
   report:
     cmd: setfr-pipe stage report
     deps: [plan/report.json, data/evaluate]
+    params:
+      - conf/params.yaml: [report]
     outs: [data/report, reports/report.html]
 
 params:

@@ -8,6 +8,7 @@ The stage's time includes loading the model, the shard store and the partitions;
 
 import argparse
 import contextlib
+import os
 import sys
 import tempfile
 import time
@@ -71,9 +72,12 @@ def write_inputs(folder: Path, paths: list[Path], matrices: Floats) -> dict[str,
     inputs = {name: folder / name for name in ("index", "detect", "align")}
     faces = pl.DataFrame({"face": np.arange(len(paths), dtype=np.int32)})
     number, unknown = pl.col("face"), pl.lit(None, pl.Float32)
-    files = pl.Series([str(path) for path in paths])
+    files = pl.Series([os.path.relpath(path, folder) for path in paths])
+    hashes = pl.Series([file_sha256(path) for path in paths])
     tables = {
-        "index/faces": faces.with_columns(path=files, frame=None, file_size=number, file_mtime=number),
+        "index/faces": faces.with_columns(
+            path=files, frame=None, file_size=number, file_mtime=number, file_sha256=hashes
+        ),
         "index/members": faces.with_columns(template=number, medium=number, row=number, quality=unknown),
         "index/templates": faces.select(template=number, subject=pl.Series([path.parent.name for path in paths])),
         "detect/faces": faces.with_columns(score=unknown),

@@ -21,3 +21,16 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SETFR_TEST_DATA does not name the test data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes, exactly, to a path under the test's folder."""
+
+    def write(name, content=b"stands for an image"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write

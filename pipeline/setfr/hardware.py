@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import gc
 import os
 import sys
 
@@ -51,3 +52,10 @@ def choose_device(asked: str, work: str, *, with_torch: bool) -> str:
             "Set compute.device=cpu, or see what `setfr-pipe doctor` says."
         )
     return "cuda" if usable else "cpu"
+
+
+def release_memory() -> None:
+    """Give back the memory of models that are no longer referred to. PyTorch would keep a GPU's for later."""
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()

@@ -1,17 +1,44 @@
 """The `index` stage: a dataset's files become checked tables of faces, templates and pairs."""
 
-from setfr.datasets.index import empty_index
+import polars as pl
+
+from setfr.datasets.index import Index, empty_index
 from setfr.datasets.read import read_dataset
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import IndexPlan
 from setfr_stages.engine.progress import warn
+from setfr_stages.engine.reads import changed
+from setfr_stages.engine.survey import Survey, inventory, survey
 from setfr_stages.storage.index import IndexFolder
+from setfr_stages.storage.stamps import copy_result
 
 
 def run(job: Job[IndexPlan]) -> None:
-    """With no dataset, the tables are empty."""
-    plan, dataset = job.plan, job.plan.dataset
-    index = read_dataset(dataset.source(plan.images), training=plan.side == "train") if dataset else empty_index()
+    """With no dataset, the tables are empty. If its files are away, they are those of the last run."""
+    plan, out = job.plan, IndexFolder(job.out, job.workspace)
+    if plan.dataset is None:
+        out.write(_with_hashes(empty_index(), job), None)
+        return
+    if stored := _as_planned(job).stored:
+        copy_result(stored, job.out, stamped=False)
+        return
+    index = _with_hashes(read_dataset(plan.dataset.source(plan.images), training=plan.side == "train"), job)
+    _as_planned(job)
     for note in index.notes:
         warn(note)
-    IndexFolder(job.out).write(index, dataset.name if dataset else None)
+    out.write(index, plan.dataset.name)
+
+
+def _as_planned(job: Job[IndexPlan]) -> Survey:
+    found = survey(job.plan, job.workspace)
+    if found.plan != job.plan:
+        raise changed("The dataset")
+    return found
+
+
+def _with_hashes(index: Index, job: Job[IndexPlan]) -> Index:
+    names = index.faces.drop_nulls("file_size")["path"].unique(maintain_order=True)
+    hashes = inventory(job.work, index.root).hashes(names.to_list())[0] if index.root and len(names) else []
+    files = pl.DataFrame({"path": names, "file_sha256": pl.Series(hashes, dtype=pl.String)})
+    index.faces = index.faces.join(files, on="path", how="left", maintain_order="left")
+    return index

@@ -1,24 +1,25 @@
 """A run that is killed, starved of disk, edited or spread over a cluster ends as an unbroken local one does."""
 
 import errno
+import json
 import os
 import signal
-import time
 
 import numpy as np
 import pytest
+from tests.fixtures.workspaces import wait_for
 
 from setfr.errors import InputError
 from setfr_stages.storage.shards import ShardStore
 from setfr_stages.storage.tables import read_table, read_vectors
 
-FACES = 16 * 3 * 4
+FACES = 16 * 3 * 8
 
 
 @pytest.fixture(scope="module")
 def settings(tmp_path_factory, write_folder, write_encoder):
     root = tmp_path_factory.mktemp("inputs")
-    photos, model = write_folder(root / "photos", people=16, faces=4), write_encoder(root / "model.onnx", seed=0)
+    photos, model = write_folder(root / "photos", people=16, faces=8), write_encoder(root / "model.onnx", seed=0)
     return ["dataset=folder", f"dataset.root={photos}", "encoder=onnx", f"encoder.path={model}"]
 
 
@@ -38,22 +39,21 @@ def shards(space, stage):
     return sorted(space.root.glob(f".work/{stage}-*/shard-*.parquet"))
 
 
-def wait_for(condition, process):
-    deadline = time.monotonic() + 180
-    while not condition():
-        assert process.poll() is None, process.communicate()[0]
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def test_ctrl_c_and_kill_9_lose_no_finished_shard(new_workspace, settings, unbroken):
+def test_ctrl_c_sigterm_and_kill_9_lose_no_finished_shard_and_leave_no_process(new_workspace, settings, unbroken):
     space, finished = new_workspace(), []
-    for interruption in (signal.SIGINT, signal.SIGKILL):
-        process = space.start("setfr-pipe", "run", *settings, "compute.workers=1", start_new_session=True)
+    run = ("setfr-pipe", "run", *settings, "compute.workers=1")
+    for command, send, interruption in (
+        (run, os.killpg, signal.SIGINT),
+        (run, os.kill, signal.SIGTERM),
+        (("dvc", "repro"), os.kill, signal.SIGTERM),
+        (run, os.killpg, signal.SIGKILL),
+    ):
+        process = space.start(*command, start_new_session=True)
         wait_for(lambda earlier=finished: len(shards(space, "detect")) > len(earlier), process)
-        os.killpg(process.pid, interruption)
-        assert "Traceback" not in process.communicate(timeout=60)[0]
+        send(process.pid, interruption)
+        assert "Traceback" not in process.communicate(timeout=60)[0]  # which waits for all who share its output
         assert process.returncode != 0
+        assert not (space.root / "data/eval/detect/stamp.json").exists()
         finished = shards(space, "detect")
     assert sum(len(read_table(shard)) for shard in finished) < FACES
     space.run()
@@ -67,7 +67,7 @@ def test_a_full_disk_in_extract_is_resumed(new_workspace, settings, unbroken, mo
     monkeypatch.setattr("setfr_stages.extract.images.CPU_SHARD", 32)
 
     def fills_up(store, table):
-        if store.folder.name.startswith("extract") and store.files():
+        if store.folder.name.startswith("extract") and len(table) and store.files():
             raise OSError(errno.ENOSPC, "No space left on device")
         append(store, table)
 
@@ -104,17 +104,37 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(new_workspace, set
     np.testing.assert_allclose(vectors(space), unbroken, atol=1e-5)
 
 
-def test_an_edit_during_a_run_is_not_recorded_as_its_setting(new_workspace, settings):
+EDITS_LAMBDA = """
+import pathlib, setfr
+def pool(sets, options):
+    params = pathlib.Path("conf/params.yaml")
+    if "lambda: 7.0" in params.read_text():
+        params.with_suffix(".new").write_text(params.read_text().replace("lambda: 7.0", "lambda: 2.0"))
+        params.with_suffix(".new").replace(params)
+    return setfr.Pooled(sets.faces[0] + options.lam * sets.faces[1], sets.quality)
+"""
+
+
+def test_an_edit_during_a_run_is_not_recorded_against_the_old_output(new_workspace, settings):
+    """λ goes from 1 to 7 after `plan`, and from 7 to 2 while `aggregate` runs. A second command is turned away."""
     space = new_workspace()
-    process = space.start("setfr-pipe", "run", *settings, "stage=aggregate")
-    wait_for((space.root / "plan/aggregate.json").exists, process)
+    (space.root / "edits.py").write_text(EDITS_LAMBDA)
+    chosen = [*settings, "dataset.aligned=true", "aggregate.method=edits.py:pool", "stage=aggregate"]
+    process = space.start("setfr-pipe", "run", *chosen)
+    wait_for((space.root / "plan/params.json").exists, process)
     space.edit("lambda: 1.0", "lambda: 7.0")
-    assert "Another run is using" in space.run("aggregate.lambda=3", succeeds=False)
+    assert f"stage=aggregate`, process {process.pid}" in space.run("aggregate.lambda=3", succeeds=False)
     output = process.communicate(timeout=180)[0]
     assert process.returncode == 0, output
-    assert space.read("plan/aggregate.json")["aggregate"]["lambda"] == 1
-    assert space.ran("setfr-pipe", "run", "stage=aggregate") == ["aggregate"]
-    assert space.read("plan/aggregate.json")["aggregate"]["lambda"] == 7
+    assert "aggregate" not in json.loads(space.call("dvc", "status", "--json"))
+    first, second = read_vectors(space.root / "data/eval/extract/part-00000.parquet", "embedding")[:2]
+    expected = first / np.linalg.norm(first) + 2 * second / np.linalg.norm(second)
+    np.testing.assert_allclose(space.vectors()[0], expected / np.linalg.norm(expected), atol=1e-6)
+
+    process = space.start("dvc", "repro")
+    wait_for((space.root / "data/evaluate").exists, process)
+    assert "Another run is using" in space.call("setfr-pipe", "compare", succeeds=False)
+    process.communicate(timeout=180)
 
 
 def test_a_file_that_changes_under_a_stage_voids_its_result(new_workspace, settings):

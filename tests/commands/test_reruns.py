@@ -1,8 +1,12 @@
 """Which stages real DVC reruns. The tests share one workspace, and each starts from a finished run."""
 
+import json
+import os
 import shutil
 
+import numpy as np
 import pytest
+from tests.fixtures.workspaces import Workspace
 
 POOLING = ["aggregate", "evaluate", "report"]
 RUN = ("setfr-pipe", "run")
@@ -17,14 +21,10 @@ def space(new_workspace, write_folder, write_encoder):
     return space
 
 
-def embedded(space):
-    return space.read("data/eval/extract/extract.json")["embedded"]
-
-
 def test_the_first_run_scores_all_pairs_of_templates(space):
     verification = space.read("reports/metrics.json")["verification"]
     assert (verification["genuine_pairs"], verification["impostor_pairs"]) == (5 * 3, 15 * 14 // 2 - 5 * 3)
-    assert embedded(space) == 45
+    assert space.embedded() == 45
 
 
 def test_execution_settings_rerun_nothing(space):
@@ -41,6 +41,19 @@ def test_lambda_edited_in_conf_reruns_pooling_and_going_back_reruns_nothing(spac
     assert (vectors.read_bytes(), space.read("reports/metrics.json")) == before
 
 
+def test_dvc_sees_an_edited_lambda_without_the_plan_stage(space):
+    space.run("aggregate.lambda=0.25")
+    expected = space.vectors()
+    space.run("aggregate.lambda=1")
+    assert list(json.loads(space.call("dvc", "status", "--json"))) == ["plan"]
+    space.edit("lambda: 1.0", "lambda: 0.25")
+    assert list(json.loads(space.call("dvc", "status", "--json"))) == ["plan", "aggregate"]
+    space.call("dvc", "repro", "-s", "aggregate")
+    np.testing.assert_array_equal(space.vectors(), expected)
+    assert "needs evaluate" in space.call("dvc", "repro", "-s", "report", succeeds=False)
+    space.run()
+
+
 def test_one_stage_runs_alone_and_names_what_is_stale(space):
     output = space.run("stage=aggregate", "aggregate.lambda=0.5")
     assert "stage aggregate" in output and "stage evaluate" not in output
@@ -51,7 +64,7 @@ def test_one_stage_runs_alone_and_names_what_is_stale(space):
 def test_new_model_bytes_under_the_same_name_rerun_extract_but_not_detect(space, write_encoder):
     write_encoder(space.model, seed=1)
     assert space.ran(*RUN) == ["extract@eval", "train", *POOLING]
-    assert embedded(space) == 45
+    assert space.embedded() == 45
     write_encoder(space.model, seed=0)
     assert space.ran(*RUN) == []
 
@@ -62,7 +75,7 @@ def test_one_changed_and_two_added_images_are_all_that_is_embedded(space, sample
     for photo in sample_photos[7][:2]:
         shutil.copyfile(photo, folder / f"new-{photo.name}")
     assert space.ran(*RUN) == ["index@eval", "detect@eval", "align@eval", "extract@eval", "train", *POOLING]
-    assert embedded(space) == 3
+    assert space.embedded() == 3
 
 
 @pytest.mark.parametrize("bad", ["aggregate.lamda=2", "aggregate.lambda=-1", "dataset.root=nowhere", "stage=agregate"])
@@ -73,15 +86,42 @@ def test_a_refused_run_writes_nothing(space, bad):
     assert [file.read_bytes() for file in files] == before
 
 
-def test_compare_leaves_the_settings_alone_and_clean_frees_only_old_work(space, write_encoder):
+def test_compare_leaves_the_settings_alone_and_clean_frees_only_our_old_work(space, write_encoder):
     other = write_encoder(space.root.parent / "other.onnx", seed=2)
     params = (space.root / "conf/params.yaml").read_bytes()
     space.call("setfr-pipe", "compare", "mean", f"other:encoder.path={other}")
     assert (space.root / "conf/params.yaml").read_bytes() == params
     assert len(list(space.root.glob(".work/extract-*"))) > 1
+
+    cache, neighbour = space.root / ".dvc/cache", Workspace(space.root.parent / "neighbour")
+    neighbour.root.mkdir()
+    (neighbour.root / "theirs.txt").write_text("another project's only copy")
+    neighbour.call("sh", "-c", 'dvc init --no-scm && dvc cache dir "$0" && dvc add theirs.txt && rm theirs.txt', cache)
+    cached = len(list(cache.glob("files/md5/*/*")))
     space.call("setfr-pipe", "clean")
     assert len(list(space.root.glob(".work/extract-*"))) == len(list(space.root.glob(".work/detect-*"))) == 1
+    assert len(list(cache.glob("files/md5/*/*"))) < cached / 2
+    neighbour.call("dvc", "checkout")
+    assert (neighbour.root / "theirs.txt").read_text() == "another project's only copy"
     assert space.ran(*RUN) == []
+
+
+def test_clean_leaves_a_cache_outside_the_workspace_alone(space, tmp_path):
+    copy = space.copy(tmp_path / "copy", without=["cache"])
+    copy.call("dvc", "cache", "dir", space.root / ".dvc/cache")
+    before = sorted(space.root.glob(".dvc/cache/**/*"))
+    assert "left alone" in copy.call("setfr-pipe", "clean")
+    assert sorted(space.root.glob(".dvc/cache/**/*")) == before
+
+
+def test_a_cut_off_output_is_made_again_though_it_is_linked_into_the_cache(space):
+    part, before = space.root / "data/eval/extract/part-00000.parquet", space.vectors()
+    part.chmod(0o644)
+    os.truncate(part, 100)
+    part.chmod(0o444)
+    space.run("aggregate.lambda=0.5")
+    assert part.stat().st_size > 100
+    np.testing.assert_array_equal(space.vectors(), before)
 
 
 def test_a_stage_refuses_inputs_from_other_settings(space):

@@ -13,8 +13,12 @@ import pytest
 
 from setfr.errors import InputError
 from setfr_stages.cli.stage import stages
-from setfr_stages.engine.runner import run_in_workspace
+from setfr_stages.engine.graph import STAGES
+from setfr_stages.engine.planner import Planner
+from setfr_stages.engine.runner import make_job, run_jobs
+from setfr_stages.settings.load import load_settings
 from setfr_stages.storage.files import read_json
+from setfr_stages.storage.places import stage_folder
 from setfr_stages.storage.tables import read_table, read_vectors
 
 
@@ -26,15 +30,17 @@ def stored(request, tmp_path):
 
 
 def result(root):
-    metrics = read_json(root / "reports/metrics.json")
+    metrics = read_json(root / "data/evaluate/metrics.json")
     rates = [*metrics["verification"]["tar_at_far"].values(), *metrics["identification"]["rank"].values()]
     return np.concatenate([rates, read_vectors(root / "data/aggregate/templates.parquet", "vector").ravel()])
 
 
 def test_stored_tables_and_weights_give_the_stored_result(stored):
-    before = result(stored)
-    for stage in ("aggregate", "evaluate", "report"):
-        run_in_workspace(stage, stored, stages)
+    before, plans = result(stored), Planner(stored).plan(load_settings(stored))
+    for name in ("aggregate", "evaluate", "report"):
+        folders = {known_as: stored / stage_folder(source) for known_as, source in STAGES[name].inputs.items()}
+        job = make_job(plans.stages[name], stored / stage_folder(name), folders, stored, plans.execution)
+        run_jobs(name, [job], stages)
     np.testing.assert_allclose(result(stored), before, atol=1e-5)
 
 

@@ -5,6 +5,7 @@ That release knew a file by its absolute path. So that the archive can be unpack
 reach the files through /proc/self/cwd. Never remake it.
 """
 
+import os
 import shutil
 import sys
 import tarfile
@@ -32,28 +33,31 @@ def old(tmp_path):
     return Workspace(tmp_path / "study")
 
 
-def vectors(space):
-    return read_vectors(space.root / "data/aggregate/templates.parquet", "vector")
-
-
 @pytest.mark.parametrize("command", [("setfr-pipe", "run"), ("dvc", "repro")], ids=" ".join)
 def test_nothing_is_detected_embedded_or_trained_again(old, command):
-    before, metrics = vectors(old), old.read("reports/metrics.json")
+    before, metrics = old.vectors(), old.read("reports/metrics.json")
     table = (old.root / "reports/compare/compare.csv").read_text()
     with old.without_models():
         assert "extract@eval" in old.ran(*command)
         old.call("setfr-pipe", "compare", "mean", FLIPPED)
-    assert old.read("data/eval/extract/extract.json")["embedded"] == 0
-    np.testing.assert_allclose(vectors(old), before, atol=1e-6)
+    assert old.embedded() == 0
+    np.testing.assert_allclose(old.vectors(), before, atol=1e-6)
     assert old.read("reports/metrics.json")["coverage"] == metrics["coverage"]
     assert (old.root / "reports/compare/compare.csv").read_text() == table
 
 
-def test_what_has_changed_since_is_made_again(old, sample_photos):
+def test_a_row_is_adopted_only_once_and_not_for_what_has_changed(old):
     weights = (old.root / "data/train_model/weights.safetensors").read_bytes()
-    min(old.root.glob("photos/s*.jpg")).write_bytes(sample_photos[0][0].read_bytes())
-    old.run()
-    assert old.read("data/eval/extract/extract.json")["embedded"] == 1
+    first, second = sorted(old.root.glob("photos/s*.jpg"))[:2]
+    first.write_bytes(first.read_bytes() + b"edited before the upgrade")
+    old.run("stage=extract")
+    assert old.embedded() == 1
+    before, data = second.stat(), bytearray(second.read_bytes())
+    data[data.index(b"\xff\xdb") + 6] += 20  # Another picture, through its quantisation, of the same size and time.
+    second.write_bytes(data)
+    os.utime(second, ns=(before.st_atime_ns, before.st_mtime_ns))
+    old.run("stage=train")
+    assert old.embedded() == 1
     assert (old.root / "data/train_model/weights.safetensors").read_bytes() != weights
 
 
@@ -71,7 +75,7 @@ def test_each_recipe_still_gives_what_its_version_gave(old):
     shutil.rmtree(old.root / ".work")
     shutil.rmtree(old.root / "data")
     old.run("stage=train")
-    assert old.read("data/eval/extract/extract.json")["embedded"] == 35
+    assert old.embedded() == 35
     fresh_statuses, *fresh = outputs()
     assert fresh_statuses == statuses
     for now, then, tolerance in zip(fresh, stored, (1e-3, 1e-2, 1e-3), strict=True):

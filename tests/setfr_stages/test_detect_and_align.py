@@ -20,6 +20,7 @@ from setfr_stages.engine.job import Execution, Job
 from setfr_stages.engine.plans import AlignPlan, Crop, DetectPlan
 from setfr_stages.settings.detect import DetectSettings
 from setfr_stages.storage.files import write_json
+from setfr_stages.storage.hashes import file_sha256
 from setfr_stages.storage.inputs import Inputs
 from setfr_stages.storage.tables import read_table, write_table
 
@@ -30,6 +31,7 @@ COLUMNS = {
     **dict.fromkeys([*BOX, *POINTS, "score"], pl.Float32),
     "file_size": pl.Int64,
     "file_mtime": pl.Int64,
+    "file_sha256": pl.String,
 }
 GIVEN = dict(zip(POINTS, (ARCFACE_POINTS + np.array([5, 7])).ravel().tolist(), strict=True))
 
@@ -45,7 +47,7 @@ def jobs(root, rows, images=True, aligned=False, kind="five_point", **settings):
         row["face"] = face
         if images and (root / row["path"]).exists():
             stat = (root / row["path"]).stat()
-            row.update(file_size=stat.st_size, file_mtime=stat.st_mtime_ns)
+            row.update(file_size=stat.st_size, file_mtime=stat.st_mtime_ns, file_sha256=file_sha256(root / row["path"]))
     folders = {stage: Path(tempfile.mkdtemp(dir=root)) for stage in ("index", "detect", "align")}
     faces = pl.DataFrame(rows, schema=COLUMNS)
     write_table(faces, folders["index"] / "faces.parquet")
@@ -145,6 +147,22 @@ def test_an_unreadable_file_is_tried_again(root, searched):
     for _ in range(2):
         run(root, ["1.png", "bad.png"], max_failures=1)
     assert searched == ["1.png", "bad.png", "bad.png"]
+
+
+def test_without_the_images_stored_findings_serve_and_others_are_refused(root):
+    (root / "bad.png").write_text("no picture")
+    rows = ["1.png", "bad.png"]
+    stored, (same, _), (other, _) = (
+        run(root, rows, max_failures=1)[0],
+        jobs(root, rows, max_failures=1),
+        jobs(root, rows, min_face=30),
+    )
+    for name in rows:
+        (root / name).unlink()
+    detect.run(same)
+    assert read_table(same.out / "faces.parquet").equals(stored)
+    with pytest.raises(InputError, match=r"2 faces have not been searched for .* Bring the images back"):
+        detect.run(other)
 
 
 def test_an_interrupted_run_resumes_to_the_same_result(root, searched, monkeypatch):

@@ -4,6 +4,7 @@ from pydantic import ValidationError
 from setfr_stages import index
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import IndexPlan
+from setfr_stages.engine.survey import survey
 from setfr_stages.settings.dataset import DatasetSettings
 from setfr_stages.storage.files import read_json
 from setfr_stages.storage.inputs import Inputs
@@ -16,7 +17,8 @@ TABLES = ("faces", "members", "templates", "pairs", "searches")
 
 def run(out, dataset, images=True):
     out.mkdir()
-    index.run(Job(IndexPlan(dataset=dataset, images=images), out, Inputs({}), out))
+    plan = IndexPlan(dataset=dataset, images=images)
+    index.run(Job(survey(plan, out.parent).plan if dataset else plan, out, Inputs({}), out.parent / ".work"))
     return {name: read_table(out / f"{name}.parquet") for name in TABLES}
 
 

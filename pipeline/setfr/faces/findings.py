@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 USABLE = ("detected", "given", "box_fallback")
 _NUMBERS = (*BOX, *POINTS, "score")
 FINDING = pl.Schema({"status": pl.String(), "detail": pl.String(), **dict.fromkeys(_NUMBERS, pl.Float32())})
-_DETAILS = {"missing": "No such file.", "unreadable": "The file is empty."}
+_DETAILS = {"missing": "No such file.", "unreadable": "The file is empty, or cannot be opened."}
 
 
 def without_pixels(faces: pl.DataFrame, images: bool, aligned: bool, use_given_points: bool) -> pl.DataFrame:
@@ -28,7 +28,7 @@ def without_pixels(faces: pl.DataFrame, images: bool, aligned: bool, use_given_p
         status = (
             pl.when(pl.col("file_size").is_null())
             .then(pl.lit("missing"))
-            .when(pl.col("file_size") == 0)
+            .when((pl.col("file_size") == 0) | pl.col("file_sha256").is_null())
             .then(pl.lit("unreadable"))
             .when(pl.lit(aligned) | (finite & distinct & pl.lit(use_given_points)))
             .then(pl.lit("given"))

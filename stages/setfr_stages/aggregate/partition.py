@@ -7,6 +7,7 @@ import numpy as np
 from setfr.calibration.quality import detector_scores
 from setfr.pooling.apply import Result, Templates, pool_each_way, pool_media
 from setfr_stages.aggregate.variant import Variant
+from setfr_stages.engine.reads import check_reads
 from setfr_stages.storage.extract import Partition
 
 RESULT_BYTES = 64 << 20  # variants are pooled together until their vectors would fill this
@@ -21,6 +22,7 @@ def pool_partition(part: Partition, variants: list[Variant]) -> None:
     )
 
     def write(variant: Variant, result: Result) -> None:
+        check_reads(variant.plan, variant.work)  # Or a piece from an edited plug-in would be resumed from.
         if (bursts := variant.bursts.read(part)) is None:
             bursts = templates.bursts(variant.settings.k, variant.settings.beta)
             variant.bursts.write(part, *bursts)

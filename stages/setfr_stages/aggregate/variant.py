@@ -28,7 +28,8 @@ from setfr_stages.storage.weights import load_scorer
 class Variant:
     """Small enough to send to a cluster's workers: anything large is on disk."""
 
-    settings: AggregateSettings
+    plan: AggregatePlan
+    work: Path
     pieces: Pieces
     bursts: Bursts
     scale: LengthScale
@@ -36,6 +37,10 @@ class Variant:
     warnings: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """These go to the report only."""
+
+    @property
+    def settings(self) -> AggregateSettings:
+        return self.plan.aggregate
 
     def pooling(self, members: pl.DataFrame) -> Pooling:
         """As the library takes it, for the `members` of one partition."""
@@ -58,11 +63,11 @@ def _variant(job: Job[AggregatePlan], scale: LengthScale) -> Variant:
     find_method(settings.method)  # a plug-in that does not load fails here, before any work
     scorer = _trained(inputs, settings.learn) if settings.learn else None
     weights = inputs.train.weights if scorer else None
-    embeddings = _stamps([part.path for part in inputs.extract.partitions()])
-    trained = _stamps([*(part.path for part in inputs.training_extract.partitions()), *filter(None, [weights])])
-    pieces = Pieces(job.work, [job.plan.as_json(), embeddings, trained, scale])
-    bursts = Bursts(job.work, [job.plan.code, embeddings, settings.k, settings.beta])
-    variant = Variant(settings, pieces, bursts, scale, weights, _quality_warnings(settings, scale))
+    pieces, bursts = (
+        Pieces(job.work, job.key),
+        Bursts(job.work, inputs.extract, [job.plan.code, settings.k, settings.beta]),
+    )
+    variant = Variant(job.plan, job.work, pieces, bursts, scale, weights, _quality_warnings(settings, scale))
     if settings.quality == "column":
         pieces.write_qualities(_given_qualities(inputs, settings.quality_file))
     if settings.method in METHODS and METHODS[settings.method].whitening:
@@ -82,10 +87,6 @@ def _length_scale(job: Job[AggregatePlan]) -> LengthScale:
     """Lengths say nothing of who a face is, so people who are also tested count here."""
     offered = job.inputs.training_people(job.plan.unrelated_ids).offered
     return length_scale(job.inputs.training_extract.members("template", "norm"), offered)
-
-
-def _stamps(files: list[Path]) -> list[tuple[str, int, int]]:
-    return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
 
 
 def _trained(inputs: Inputs, kind: str) -> Scorer:

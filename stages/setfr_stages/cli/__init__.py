@@ -9,6 +9,7 @@ import typer
 
 from setfr.errors import InputError
 from setfr_stages.engine import workspace
+from setfr_stages.engine.stopping import stop_on_sigterm
 
 app = typer.Typer(
     help="Set-based face recognition: from photos and video to IJB metrics, with burst-aware pooling.",
@@ -91,7 +92,7 @@ def _clean() -> None:
     """Free the disk that earlier settings, encoders and comparisons hold."""
     from setfr_stages.cli.clean import clean
 
-    raise typer.Exit(clean(workspace.find()))
+    clean(workspace.find())
 
 
 @app.command("stage", hidden=True)
@@ -103,6 +104,7 @@ def _stage(name: str) -> None:
 
 
 def main() -> None:
+    stop_on_sigterm()
     try:
         app(prog_name="setfr-pipe")
     except InputError as error:

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from setfr.evaluation.readings import UNSUPPORTED, Metrics, Reading, headline, readings
+from setfr_stages.engine.planned import read_plan
 from setfr_stages.engine.plans import ReportPlan
 from setfr_stages.storage.files import read_json
-from setfr_stages.storage.places import METRICS, REPORT, REPORTS, plan_file
+from setfr_stages.storage.places import METRICS, REPORT, REPORTS
 
 
 def print_result(workspace: Path) -> None:
     """The workspace's headline numbers, what they must be read with, and where the report is."""
-    plan = ReportPlan.model_validate(read_json(workspace / plan_file("report")))
+    plan = cast(ReportPlan, read_plan("report", workspace))
     print(f"\n{plan.settings.dataset.name}, encoder {plan.encoder.name}, method {plan.settings.aggregate.method}")
     print_summary(read_json(workspace / REPORTS / METRICS))
-    if plan.encoder.notice:
-        print(f"Note: {plan.encoder.notice}")
+    for notice in plan.notices:
+        print(f"Note: {notice}")
     print(f"Report: {workspace / REPORTS / REPORT}", flush=True)
 
 

@@ -7,10 +7,13 @@ from setfr.errors import InputError, suggestion
 from setfr_stages.cli.result import print_result
 from setfr_stages.cli.stage import PLANNED
 from setfr_stages.engine.dvc import dvc, set_up_dvc
-from setfr_stages.engine.graph import MODULES, STAGES
+from setfr_stages.engine.graph import MODULES, STAGES, before
 from setfr_stages.engine.lock import locked
-from setfr_stages.engine.planner import Planner, Plans
-from setfr_stages.engine.runner import holds
+from setfr_stages.engine.planned import as_stored, edited_sections, read_plan
+from setfr_stages.engine.planner import Planner
+from setfr_stages.engine.progress import warn
+from setfr_stages.engine.runner import stale_stages
+from setfr_stages.engine.upgrade import upgrade
 from setfr_stages.settings.load import read_params, validate, write_params
 from setfr_stages.settings.overrides import apply_overrides
 from setfr_stages.storage import places
@@ -22,28 +25,41 @@ def repro(workspace: Path, arguments: list[str]) -> int:
     target = _target([argument for argument in arguments if argument.startswith("stage=")])
     overrides = [argument for argument in arguments if not argument.startswith("stage=")]
     with locked(workspace):
-        params, values = apply_overrides(read_params(workspace), overrides, workspace)
-        plans = Planner(workspace).plan(validate(params, workspace))
+        written = read_params(workspace)
+        params, values = apply_overrides(written, overrides, workspace)
+        settings = validate(params, workspace)
+        plans = Planner(workspace).plan(settings)
         if overrides:
+            if read_params(workspace) != written:  # Planning takes minutes when there are many new files.
+                raise InputError(f"{places.PARAMS} was edited just now, so nothing was set. Repeat the command.")
             write_params(params, workspace)
             print(f"Set in {places.PARAMS}:")
             for key, value in values.items():
                 print(f"  {key} = {json.dumps(value, ensure_ascii=False)}")
+        upgrade(params, settings, workspace)
         if target in MODULES:
-            needed = {source for stage in STAGES.values() if stage.module == target for source in stage.inputs.values()}
+            needed = {source for name, stage in STAGES.items() if stage.module == target for source in before(name)}
             _name(
-                "Stale earlier stages, which run first", [name for name in _stale(workspace, plans) if name in needed]
+                "Stale earlier stages, which run first",
+                [name for name in stale_stages(plans.stages, workspace) if name in needed],
             )
         planned = workspace / places.PLANNED
-        write_json(plans.as_json(), planned)
+        write_json(as_stored(plans, params, workspace), planned)
         set_up_dvc(workspace)
         status = dvc(workspace, "repro", *([target] if target else []), **{PLANNED: str(planned)})
         if status == 0:
-            stale = _stale(workspace, plans)
-            _name("Left stale, until `setfr-pipe run`", stale)
-            if not stale:
-                print_result(workspace)
+            _finish(workspace)
     return status
+
+
+def _finish(workspace: Path) -> None:
+    """The plans are read again, since a stage renews them if its settings are edited before it ends."""
+    if stale := stale_stages({name: read_plan(name, workspace) for name in STAGES}, workspace):
+        _name("Left stale, until `setfr-pipe run`", stale)
+    else:
+        print_result(workspace)
+    if edited := edited_sections(workspace):
+        warn(f"{places.PARAMS} was edited during the run ({', '.join(edited)}). That takes effect in the next one.")
 
 
 def _target(arguments: list[str]) -> str | None:
@@ -53,10 +69,6 @@ def _target(arguments: list[str]) -> str | None:
     if target not in (None, "plan", *MODULES):
         raise InputError(f"There is no stage called {target!r}. {suggestion(str(target), ['plan', *MODULES])}")
     return target
-
-
-def _stale(workspace: Path, plans: Plans) -> list[str]:
-    return [name for name, plan in plans.stages.items() if not holds(workspace / places.stage_folder(name), plan.key)]
 
 
 def _name(heading: str, stages: list[str]) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 from setfr.errors import InputError, suggestion
 from setfr_stages.engine.graph import STAGES
 from setfr_stages.engine.lock import locked
-from setfr_stages.storage.files import read_json, write_json
-from setfr_stages.storage.places import plan_file
+from setfr_stages.engine.planned import plan_again, write_plans
+from setfr_stages.engine.stopping import stop_with_callers
+from setfr_stages.storage.files import read_json
 
 PLANNED = "SETFR_PLANNED"
 """Names a file of plans that `setfr-pipe run` has already made and checked."""
@@ -24,9 +25,13 @@ def stages(module: str) -> Callable[..., None]:
 def stage(workspace: Path, name: str) -> None:
     if name not in ("plan", *STAGES):
         raise InputError(f"There is no stage called {name!r}. {suggestion(name, ['plan', *STAGES])}")
-    with locked(workspace):
-        if name == "plan":
-            _write_plans(workspace)
+    if "DVC_STAGE" in os.environ:
+        stop_with_callers(2 if PLANNED in os.environ else 1)
+    with locked(workspace, called_by_dvc=True):
+        if name == "plan" and PLANNED in os.environ:
+            write_plans(read_json(Path(os.environ[PLANNED])), workspace)
+        elif name == "plan":
+            plan_again(workspace)
         else:
             from setfr_stages.engine.runner import run_in_workspace
 
@@ -35,15 +40,3 @@ def stage(workspace: Path, name: str) -> None:
         from setfr_stages.cli.result import print_result
 
         print_result(workspace)
-
-
-def _write_plans(workspace: Path) -> None:
-    if PLANNED in os.environ:
-        plans = read_json(Path(os.environ[PLANNED]))
-    else:
-        from setfr_stages.engine.planner import Planner
-        from setfr_stages.settings.load import load_settings
-
-        plans = Planner(workspace).plan(load_settings(workspace)).as_json()
-    for name, plan in plans.items():
-        write_json(plan, workspace / plan_file(name))

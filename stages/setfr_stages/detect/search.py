@@ -4,19 +4,24 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from setfr.faces import findings
 from setfr.faces.columns import BOX
+from setfr.hardware import release_memory
 from setfr_stages.engine.job import Job
+from setfr_stages.engine.originals import Originals, find_originals, to_try_again
 from setfr_stages.engine.plans import DetectPlan
 from setfr_stages.engine.tasks import run_shards
 from setfr_stages.settings.detect import DetectSettings
 from setfr_stages.storage.detect import FindingStore, finding_key
+from setfr_stages.storage.first_release.rows import adopt_findings
 from setfr_stages.storage.hashes import digest
 from setfr_stages.storage.index import IndexFolder
+from setfr_stages.storage.shards import recipe_folder
 
 if TYPE_CHECKING:
     from setfr.faces.mtcnn import Mtcnn
@@ -24,28 +29,35 @@ if TYPE_CHECKING:
 RECIPE_VERSION = 1
 """Raise this when the same pictures and settings would give other findings."""
 
-_RETRIED = ["missing", "unreadable"]  # Never stored: the fault may be a permission or a network disk's.
 _SHARD_FACES = 256
 _STRETCH_FRAMES = 2000  # Boxed frames need no following, so a long video of them is shared out in stretches.
 
 
 def find_faces(faces: pl.DataFrame, job: Job[DetectPlan]) -> pl.DataFrame:
-    """`face` and a finding for each of an index's `faces`."""
-    settings = job.plan.detect
-    store = FindingStore(job.work, settings.model_dump(include={"min_face", "max_side", "thresholds"}), RECIPE_VERSION)
+    """`face`, its `key` and a finding for each of an index's `faces`."""
+    recipe, root = job.plan.detect.model_dump(include={"min_face", "max_side", "thresholds"}), job.inputs.index.root
+    store = FindingStore(recipe_folder(job.work, "detect", recipe, RECIPE_VERSION))
     job.stores.append(store.folder)
     wanted = _keyed(faces, job.inputs.index)
-    lacking = ~pl.col("key").is_in(store.keys().implode())
-    # A video's frames are followed together, so one that is lacking brings the others along.
-    broken_track = pl.col("track").is_not_null() & lacking.any().over("unit")
-    todo = wanted.filter(lacking | broken_track).unique("key", maintain_order=True)
-    unstored = []
-    if shards := _split(todo, job.execution.workers):
-        tasks = [(shard, settings, job.execution.device, store) for shard in shards]
+    if RECIPE_VERSION == 1:
+        adopt_findings(store, recipe, wanted.join(store.findings(), on="key", how="anti"), root)
+    if len(todo := _left_to_do(wanted, store.findings(), root)):
+        originals, shards = find_originals(todo, root, job.work, "searched for"), _split(todo, job.execution.workers)
+        tasks = [
+            (shard, originals.only(shard["path"]), job.plan.detect, job.execution.device, store) for shard in shards
+        ]
         with _torch_threads_restored():
-            unstored = run_shards(detect_shard, tasks, job.execution, "detect", [len(shard) for shard in shards])
-    known = pl.concat(table for table in (store.read(), *unstored) if len(table)).unique("key", keep="last")
-    return wanted.select("face", "key").join(known, on="key", how="left").drop("key")
+            run_shards(detect_shard, tasks, job.execution, "detect", list(map(len, shards)), release=_release)
+    return wanted.select("face", "key").join(store.findings(), on="key", how="left")
+
+
+def _left_to_do(wanted: pl.DataFrame, known: pl.DataFrame, root: Path) -> pl.DataFrame:
+    unreadable = known.filter(pl.col("status").is_in(["missing", "unreadable"]))["key"]
+    lacking = ~wanted["key"].is_in(known["key"].implode()) | to_try_again(wanted, unreadable, root)
+    # A video's frames are followed together, so one that is lacking brings the others along.
+    broken_track = pl.col("track").is_not_null() & pl.col("lacking").any().over("unit")
+    todo = wanted.with_columns(lacking=lacking).filter(pl.col("lacking") | broken_track)
+    return todo.unique("key", keep="first", maintain_order=True)
 
 
 def _keyed(faces: pl.DataFrame, index: IndexFolder) -> pl.DataFrame:
@@ -55,12 +67,7 @@ def _keyed(faces: pl.DataFrame, index: IndexFolder) -> pl.DataFrame:
         *(pl.when(boxed).then(pl.col(name)) for name in BOX),
         file=pl.Series([str(root / path) for path in faces["path"]]),
     )
-    return faces.join(_tracks(faces, index), on="face", how="left", maintain_order="left").select(
-        "face",
-        "file",
-        "frame",
-        *BOX,
-        "track",
+    return faces.join(_tracks(faces, index), on="face", how="left", maintain_order="left").with_columns(
         key=finding_key(),
         unit=pl.coalesce(
             pl.concat_str("file", "track", separator="|"),
@@ -90,11 +97,15 @@ def _split(todo: pl.DataFrame, workers: int) -> list[pl.DataFrame]:
     size = min(_SHARD_FACES, max(16, math.ceil(len(todo) / (8 * workers))))
     ordered = todo.sort("unit", "frame", "face").with_row_index("position")
     numbered = ordered.with_columns(shard=pl.col("position").min().over("unit") // size)
-    return numbered.select("shard", "key", "file", "frame", *BOX, "track").partition_by("shard", include_key=False)
+    return numbered.select("shard", "key", "path", "file", "frame", *BOX, "track").partition_by(
+        "shard", include_key=False
+    )
 
 
-def detect_shard(shard: pl.DataFrame, settings: DetectSettings, device: str, store: FindingStore) -> pl.DataFrame:
-    """Detect and store one shard's faces. Returns the failures that are to be tried again next time."""
+def detect_shard(
+    shard: pl.DataFrame, originals: Originals, settings: DetectSettings, device: str, store: FindingStore
+) -> None:
+    """Detect and store one shard's faces."""
     import torch
 
     from setfr.faces.locate import Wanted, locate
@@ -103,13 +114,11 @@ def detect_shard(shard: pl.DataFrame, settings: DetectSettings, device: str, sto
     detector = _detector(settings.min_face, tuple(settings.thresholds), device)
     wanted = [
         Wanted(file, frame, None if left is None else (left, top, right, bottom), track)
-        for _, file, frame, left, top, right, bottom, track in shard.iter_rows()
+        for _, _, file, frame, left, top, right, bottom, track in shard.iter_rows()
     ]
-    table = shard.select("key").hstack(findings.as_table(locate(detector, wanted, settings.max_side)))
-    retried = table["status"].is_in(_RETRIED)
-    if not retried.all():
-        store.append(table.filter(~retried))
-    return table.filter(retried)
+    found = findings.as_table(locate(detector, wanted, settings.max_side))
+    originals.check()
+    store.append(shard.select("key").hstack(found))
 
 
 @cache
@@ -117,6 +126,11 @@ def _detector(min_face: int, thresholds: tuple[float, ...], device: str) -> "Mtc
     from setfr.faces.mtcnn import Mtcnn
 
     return Mtcnn(min_face, thresholds, device)
+
+
+def _release() -> None:
+    _detector.cache_clear()
+    release_memory()
 
 
 @contextmanager

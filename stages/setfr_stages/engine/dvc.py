@@ -9,6 +9,7 @@ import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
+_CLAIMS, _REPOSITORY_LOCK = Path(".dvc/tmp/rwlock"), Path(".dvc/tmp/lock")
 _DVC_CONFIG = """\
 [core]
     analytics = false
@@ -29,8 +30,9 @@ def set_up_dvc(workspace: Path) -> None:
 
 
 def dvc(workspace: Path, *arguments: str, **variables: str) -> int:
-    """Call this environment's DVC, activated or not, and return its exit status."""
-    _release_killed_dvc(workspace)
+    """Call this environment's DVC, activated or not, and return its exit status. Hold the workspace's lock."""
+    # A killed DVC leaves its claims, or half of them, and a copy of a workspace has the original's.
+    (workspace / _CLAIMS).unlink(missing_ok=True)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     environment = os.environ | {"PATH": path, "DVC_NO_ANALYTICS": "1", **variables}
     if os.name == "posix":
@@ -42,18 +44,23 @@ def dvc(workspace: Path, *arguments: str, **variables: str) -> int:
             return child.wait()
         finally:
             signal.signal(signal.SIGINT, handler)
+            (workspace / _CLAIMS).unlink(missing_ok=True)
 
 
-def _release_killed_dvc(workspace: Path) -> None:
-    """DVC takes a killed process that nothing has reaped, as happens in containers, for one that still runs."""
-    claims = workspace / ".dvc" / "tmp" / "rwlock"
-    pids = re.findall(r'"pid": *(\d+)', claims.read_text(encoding="utf-8")) if claims.exists() else []
-    if not pids:
-        return
+def running_dvc(workspace: Path) -> str | None:
+    """Names a DVC command that is running this workspace's stages, if there is one."""
     import psutil
 
-    for pid in pids:
-        with suppress(psutil.NoSuchProcess):
-            if psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE:
-                return
-    claims.unlink()
+    claimed = re.findall(r'"pid": *(\d+)', _text(workspace / _CLAIMS))
+    for pid in {*claimed, *re.findall(r"\d+", _text(workspace / _REPOSITORY_LOCK))}:
+        with suppress(psutil.Error):  # Among them a killed process that nothing has reaped, as happens in containers.
+            process = psutil.Process(int(pid))
+            words = process.cmdline()
+            runs_stages = (pid in claimed or "repro" in words) and any("dvc" in word for word in words)
+            if runs_stages and Path(process.cwd()).is_relative_to(workspace):
+                return f"`{' '.join(Path(word).name for word in words[1:] if word != '-m')}`, process {pid}"
+    return None
+
+
+def _text(file: Path) -> str:
+    return file.read_text(encoding="utf-8") if file.exists() else ""

@@ -14,17 +14,22 @@ from setfr_stages.settings.encoder import CONVENTIONS, PRECOMPUTED, EncoderSetti
 SAMPLE_ENCODER = "sface"
 
 
-def resolve_encoder(encoder: EncoderSettings, sample: bool, sha256: Callable[[Path], str]) -> ResolvedEncoder:
-    """Make every choice, and find or download the file. Only the `sample` may get a stand-in for its model."""
+def resolve_encoder(
+    encoder: EncoderSettings, sample: bool, sha256: Callable[[Path], str], earlier: ResolvedEncoder | None = None
+) -> ResolvedEncoder:
+    """Make every choice, and find or download the file. Only the `sample` may get a stand-in for its model.
+
+    With `earlier`, the file is not looked for: it is taken to be the one that that encoder had.
+    """
     resolved: dict[str, Any] = encoder.model_dump()
     resolved["flip"] = encoder.flip_appended if encoder.flip is None else encoder.flip
     resolved["precision"] = encoder.precision or ("fp16" if encoder.runtime == "torch" else "fp32")
     resolved["notice"] = None
-    if encoder.name == PRECOMPUTED:
+    if earlier:
+        resolved |= earlier.model_dump(include={"path", "sha256", "weight_files"})
+    elif encoder.name == PRECOMPUTED:
         path = _embeddings_file(encoder)
-        resolved["sha256"] = sha256(path)
-        resolved["weight_files"] = {}
-        resolved["hash"] = _digest([encoder.model_id]) if encoder.model_id else resolved["sha256"]
+        resolved |= {"path": str(path), "sha256": sha256(path), "weight_files": {}}
     else:
         found = _sample_file(encoder) if sample else model_file(encoder)
         path = found or stand_in.stand_in_file()
@@ -32,12 +37,13 @@ def resolve_encoder(encoder: EncoderSettings, sample: bool, sha256: Callable[[Pa
             resolved |= stand_in.CONVENTIONS
             resolved |= {"name": stand_in.REPOSITORY, "repository": stand_in.REPOSITORY}
             resolved |= {"file": None, "notice": stand_in.NOTICE}
-        resolved["sha256"] = sha256(path)
-        weights = sources.weight_files(path, resolved["sha256"])
-        resolved["weight_files"] = {str(file): sha256(file) for file in weights}
+        resolved |= {"path": str(path), "sha256": sha256(path)}
+        resolved["weight_files"] = {str(file): sha256(file) for file in sources.weight_files(path, resolved["sha256"])}
+    if encoder.name == PRECOMPUTED:
+        resolved["hash"] = _digest([encoder.model_id]) if encoder.model_id else resolved["sha256"]
+    else:
         contents = [resolved["sha256"], *resolved["weight_files"].values()]
         resolved["hash"] = _digest([contents, *(resolved[key] for key in CONVENTIONS)])
-    resolved["path"] = str(path)
     resolved["crop"] = {"kind": resolved["crop"], "size": resolved["size"]}
     return ResolvedEncoder.model_validate(resolved)
 

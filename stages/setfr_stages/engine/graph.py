@@ -1,12 +1,16 @@
 """The stage graph: what each stage reads. dvc.yaml says the same to DVC, and a test holds the two together."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from setfr_stages.storage.places import PLANS, stage_folder
 
 SIDES = ("eval", "train")
 _PER_SIDE = ("index", "detect", "align", "extract")
 MODULES = (*_PER_SIDE, "train", "aggregate", "evaluate", "report")
+
+SECTIONS = {"index": "dataset", "detect": "detect", "extract": "encoder"} | {name: name for name in MODULES[4:]}
+"""The section of conf/params.yaml that DVC watches for a stage."""
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,11 @@ STAGES = _stages()
 
 OUTPUTS = (PLANS, *map(stage_folder, STAGES))
 """The folders that DVC empties before their stage runs."""
+
+
+@cache
+def before(name: str) -> list[str]:
+    """The stages that this one's result comes from, directly or not, in order."""
+    direct = STAGES[name].inputs.values()
+    earlier = {*direct, *(source for one in direct for source in before(one))}
+    return [source for source in STAGES if source in earlier]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from setfr_stages.storage.hashes import digest
+
 if TYPE_CHECKING:
     from setfr_stages.engine.plans import Plan
     from setfr_stages.storage.inputs import Inputs
@@ -40,3 +42,16 @@ class Job(Generic[P]):
     execution: Execution = field(default_factory=Execution)
     stores: list[Path] = field(default_factory=list, init=False)
     """The stage adds the folders under `work` that its result is made from."""
+
+    @property
+    def workspace(self) -> Path:
+        return self.work.parent
+
+    @property
+    def key(self) -> str:
+        return result_key(self.plan, self.inputs.content(), self.workspace)
+
+
+def result_key(plan: "Plan", inputs: dict[str, str], workspace: Path) -> str:
+    """A hash of a plan and of its inputs' content: equal keys mean equal results."""
+    return digest([plan.as_json(workspace), inputs])

@@ -1,10 +1,9 @@
 """Turning the settings into a plan for each stage."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from setfr.datasets.files import input_digest
 from setfr.errors import InputError
 from setfr.hardware import core_count
 from setfr_stages.engine.encoder import resolve_encoder
@@ -23,13 +22,16 @@ from setfr_stages.engine.plans import (
     ResolvedEncoder,
     TrainPlan,
 )
+from setfr_stages.engine.progress import warn
 from setfr_stages.engine.source import fingerprint
+from setfr_stages.engine.survey import Survey, survey
 from setfr_stages.settings.dataset import DatasetSettings
 from setfr_stages.settings.encoder import PRECOMPUTED
 from setfr_stages.settings.sections import Settings, Study
-from setfr_stages.storage import first_release
-from setfr_stages.storage.hashes import digest, file_sha256
-from setfr_stages.storage.places import WORK
+from setfr_stages.storage.first_release.results import keep_trainings
+from setfr_stages.storage.hashes import file_sha256
+from setfr_stages.storage.kept import earlier_encoder, keep, keep_lock
+from setfr_stages.storage.places import WORK, stage_folder, stored_path
 
 
 @dataclass(frozen=True)
@@ -39,55 +41,71 @@ class Plans:
     stages: dict[str, Plan]
     execution: Execution
 
-    def as_json(self) -> dict[str, Any]:
-        return {name: plan.as_json() for name, plan in self.stages.items()} | {"execution": asdict(self.execution)}
-
 
 class Planner:
-    """Plans any number of settings for one workspace, and looks at each dataset's files once."""
+    """Plans any number of settings for one workspace. It looks at each dataset's files once, and warns once.
+
+    Making one takes the workspace's results into .work/, since DVC may be about to replace them.
+    """
 
     def __init__(self, workspace: Path) -> None:
         self.workspace = workspace
-        self._listings: dict[tuple[DatasetSettings, bool], str] = {}
-        first_release.keep_training_inputs(workspace)
+        self._surveys: dict[tuple[DatasetSettings, str, bool], Survey] = {}
+        self._told: set[str] = set()
+        keep_trainings(workspace)
+        keep_lock(workspace)
+        for name, stage in STAGES.items():
+            keep(stage.module, workspace / stage_folder(name), workspace / WORK)
 
     def plan(self, settings: Settings) -> Plans:
-        indexes = {
-            "eval": self._index(settings.dataset, "eval", settings),
-            "train": self._index(settings.train.dataset, "train", settings),
-        }
-        encoder = self._encoder(settings, settings.encoder.path)
-        bodies = self._image_stages(indexes["eval"], encoder, settings)
-        bodies |= self._image_stages(indexes["train"], self._training_encoder(settings, encoder), settings)
-        bodies |= self._pooling_stages(encoder, settings)
-        plans: dict[str, Plan] = {}
-        for name, stage in STAGES.items():
-            after = {source: plans[source].key for source in stage.inputs.values()}
-            plan = bodies[name].model_copy(update={"code": fingerprint(stage.module), "after": after})
-            plans[name] = plan.model_copy(update={"key": digest(plan.as_json())})
+        absent: list[str] = []
+        tested = self._index(settings.dataset, "eval", settings, absent)
+        training = self._index(settings.train.dataset, "train", settings, absent)
+        encoder = self._encoder(settings, settings.encoder.path, absent)
+        plans = self._image_stages(tested, encoder, settings.encoder.path, settings)
+        if training.dataset and encoder.precomputed:
+            path = self._training_embeddings(settings)
+            plans |= self._image_stages(training, self._encoder(settings, path, absent), path, settings)
+        else:
+            plans |= self._image_stages(training, encoder, settings.encoder.path, settings)
+        plans |= self._pooling_stages(encoder, settings, absent)
+        self._tell(*absent)
         compute: dict[str, Any] = settings.compute.model_dump() | {"workers": settings.compute.workers or core_count()}
-        return Plans(plans, Execution(**compute, scheduler=settings.dask.scheduler))
+        for name, stage in STAGES.items():
+            plans[name] = plans[name].model_copy(update={"code": plans[name].code or fingerprint(stage.module)})
+        return Plans({name: plans[name] for name in STAGES}, Execution(**compute, scheduler=settings.dask.scheduler))
 
-    def _index(self, dataset: DatasetSettings | None, side: str, settings: Settings) -> IndexPlan:
+    def _index(self, dataset: DatasetSettings | None, side: str, settings: Settings, absent: list[str]) -> IndexPlan:
         if dataset is None:
             return IndexPlan(dataset=None, side=side, images=False)
-        images = settings.encoder.name != PRECOMPUTED
-        if (dataset, images) not in self._listings:
-            self._listings[dataset, images] = input_digest(dataset.source(images))
-        return IndexPlan(dataset=dataset, side=side, images=images, files=self._listings[dataset, images])
+        asked = dataset, side, settings.encoder.name != PRECOMPUTED
+        if asked not in self._surveys:
+            self._surveys[asked] = survey(IndexPlan(dataset=dataset, side=side, images=asked[2]), self.workspace)
+        plan, stored, gone = self._surveys[asked]
+        called = "dataset" if side == "eval" else "training dataset"
+        if stored:
+            files = "images" if plan.files else "files"
+            absent.append(f"None of the {called}'s {files} is there, so what was stored from them is used.")
+        if gone:
+            self._tell(f"{called}: {gone}")
+        return plan
 
-    def _image_stages(self, index: IndexPlan, encoder: ResolvedEncoder, settings: Settings) -> dict[str, Plan]:
+    def _image_stages(
+        self, index: IndexPlan, encoder: ResolvedEncoder, named_as: str | None, settings: Settings
+    ) -> dict[str, Plan]:
         plans: dict[str, Plan] = dict.fromkeys(("detect", "align", "extract"), IdlePlan())
         if index.dataset:
             aligned, images = index.dataset.aligned, index.images
             plans = {
                 "detect": DetectPlan(detect=settings.detect, aligned=aligned, images=images),
                 "align": AlignPlan(crop=encoder.crop, aligned=aligned, images=images),
-                "extract": ExtractPlan(encoder=encoder, max_failures=settings.detect.max_failures, reads=encoder.files),
+                "extract": ExtractPlan(
+                    encoder=encoder, named_as=named_as, max_failures=settings.detect.max_failures, reads=encoder.files
+                ),
             }
         return {f"{name}@{index.side}": plan for name, plan in {"index": index, **plans}.items()}
 
-    def _pooling_stages(self, encoder: ResolvedEncoder, settings: Settings) -> dict[str, Plan]:
+    def _pooling_stages(self, encoder: ResolvedEncoder, settings: Settings, absent: list[str]) -> dict[str, Plan]:
         train, aggregate = settings.train, settings.aggregate
         weights = self._reads(train.weights if aggregate.learn else None)
         files = self._reads(aggregate.plugin and aggregate.plugin[0], aggregate.quality_file)
@@ -96,22 +114,32 @@ class Planner:
             "train": TrainPlan(train=train, learn=aggregate.learn, encoder_hash=encoder.hash, reads=weights),
             "aggregate": AggregatePlan(aggregate=aggregate, unrelated_ids=train.unrelated_ids, reads=files),
             "evaluate": EvaluatePlan(evaluate=settings.evaluate, reads=self._reads(settings.evaluate.subset_file)),
-            "report": ReportPlan(report=settings.report, settings=study, encoder=encoder),
+            "report": ReportPlan(
+                report=settings.report, settings=study, encoder=encoder, absent=list(dict.fromkeys(absent))
+            ),
         }
 
-    def _encoder(self, settings: Settings, path: str | None) -> ResolvedEncoder:
+    def _encoder(self, settings: Settings, path: str | None, absent: list[str]) -> ResolvedEncoder:
+        earlier, work = None, self.workspace / WORK
+        if path and not Path(path).exists() and (stored := earlier_encoder(work, stored_path(path, self.workspace))):
+            earlier = ResolvedEncoder.model_validate(stored["encoder"], context={"base": self.workspace})
+            absent.append("The encoder's file is not there, so the embeddings that were stored from it are used.")
         encoder = settings.encoder.model_copy(update={"path": path})
-        return resolve_encoder(encoder, settings.dataset.name == "sample", self._sha256)
+        return resolve_encoder(encoder, settings.dataset.name == "sample", self._sha256, earlier)
 
-    def _training_encoder(self, settings: Settings, encoder: ResolvedEncoder) -> ResolvedEncoder:
-        if not (settings.train.dataset and encoder.precomputed):
-            return encoder
+    def _training_embeddings(self, settings: Settings) -> str:
         if not settings.train.encoder_path:
             raise InputError(
                 "train.dataset is set and encoder=precomputed, so the training embeddings are needed too. "
                 "Set train.encoder_path to their file."
             )
-        return self._encoder(settings, settings.train.encoder_path)
+        return settings.train.encoder_path
+
+    def _tell(self, *warnings: str) -> None:
+        for warning in warnings:
+            if warning not in self._told:
+                self._told.add(warning)
+                warn(warning)
 
     def _reads(self, *paths: str | None) -> dict[str, str]:
         return {path: self._sha256(Path(path)) for path in paths if path}

@@ -1,8 +1,9 @@
 """A plan holds all that decides one stage's result. Stages read their plan, and never conf/."""
 
+from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from setfr.encoders.spec import ModelSpec
 from setfr_stages.settings.aggregate import AggregateSettings
@@ -64,16 +65,10 @@ class ResolvedEncoder(Section):
 
 
 class Plan(Section):
-    model_config = ConfigDict(extra="ignore")  # An earlier release's plans hold more.
-
     reads: dict[FilePath, str] = Field(default_factory=dict)
     """The SHA-256 of the files that the stage reads, which may not change under it."""
     code: str = ""
     """A fingerprint of the source that the stage runs."""
-    after: dict[str, str] = Field(default_factory=dict)
-    """The keys of its inputs' plans."""
-    key: str = ""
-    """A hash of all the rest: equal keys mean equal results."""
 
 
 class IdlePlan(Plan):
@@ -87,7 +82,7 @@ class IndexPlan(Plan):
     side: str = "eval"
     images: bool = True
     files: str | None = None
-    """A digest of the dataset's files."""
+    """A digest of the names and content of its photos and videos. Its lists are in `reads`."""
 
 
 class DetectPlan(Plan):
@@ -104,6 +99,8 @@ class AlignPlan(Plan):
 
 class ExtractPlan(Plan):
     encoder: ResolvedEncoder
+    named_as: FilePath | None = None
+    """The setting that led to the encoder's file."""
     max_failures: float
 
 
@@ -127,6 +124,13 @@ class ReportPlan(Plan):
     report: ReportSettings
     settings: Study
     encoder: ResolvedEncoder
+    absent: list[str] = Field(default_factory=list)
+    """Says which files were not there, so that what is stored stood in for them."""
+
+    @property
+    def notices(self) -> list[str]:
+        """What the result must be read with."""
+        return [*filter(None, [self.encoder.notice]), *self.absent]
 
 
 _TYPES: dict[str, type[Plan]] = {
@@ -141,5 +145,5 @@ _TYPES: dict[str, type[Plan]] = {
 }
 
 
-def parse_plan(module: str, stored: dict[str, Any]) -> Plan:
-    return (IdlePlan if stored.get("idle") else _TYPES[module]).model_validate(stored)
+def parse_plan(module: str, stored: dict[str, Any], workspace: Path) -> Plan:
+    return (IdlePlan if stored.get("idle") else _TYPES[module]).model_validate(stored, context={"base": workspace})

@@ -4,8 +4,6 @@ import sys
 import time
 from typing import Self
 
-from tqdm import tqdm
-
 _SECONDS_BETWEEN_LINES = 10
 
 
@@ -13,6 +11,8 @@ class Progress:
     """Shows the count, the rate and the time left. Work that ends within a second shows nothing."""
 
     def __init__(self, label: str, total: int, unit: str = "faces") -> None:
+        from tqdm import tqdm
+
         self._label, self._total, self._unit = label, total, unit
         self._done = 0
         self._started = self._printed = time.monotonic()
@@ -26,6 +26,8 @@ class Progress:
             self._print()
 
     def _print(self) -> None:
+        from tqdm import tqdm
+
         self._printed = time.monotonic()
         rate = self._done / (self._printed - self._started)
         left = tqdm.format_interval((self._total - self._done) / rate) if rate else "?"
@@ -43,4 +45,6 @@ class Progress:
 
 
 def warn(text: str) -> None:
+    from tqdm import tqdm
+
     tqdm.write(f"Warning: {text}", file=sys.stderr)

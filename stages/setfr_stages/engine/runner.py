@@ -1,68 +1,94 @@
-"""Running a stage from its plan, and stamping its folder with the key of that plan."""
+"""Running a stage from its plan, and stamping its folder with what it was made from."""
 
-import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from setfr.errors import InputError
-from setfr_stages.engine.graph import STAGES
-from setfr_stages.engine.job import Execution, Job, Stages
-from setfr_stages.engine.plans import IdlePlan, Plan, parse_plan
-from setfr_stages.storage.files import copy_file, read_json
-from setfr_stages.storage.hashes import file_sha256
-from setfr_stages.storage.places import PUBLISHED, REPORTS, WORK, plan_file, stage_folder
-from setfr_stages.storage.stamps import Stamp, empty, read_stamp, write_stamp
+from setfr_stages.engine.graph import SECTIONS, STAGES, before
+from setfr_stages.engine.job import Execution, Job, Stages, result_key
+from setfr_stages.engine.planned import edited_sections, plan_again, read_execution, read_plan
+from setfr_stages.engine.plans import IdlePlan, Plan
+from setfr_stages.engine.reads import changed, changed_file, check_reads
+from setfr_stages.storage.files import copy_file
+from setfr_stages.storage.kept import keep
+from setfr_stages.storage.places import PARAMS, PUBLISHED, REPORTS, WORK, plan_file, stage_folder
+from setfr_stages.storage.stamps import empty, read_stamp, write_stamp
 
 
 def run_in_workspace(name: str, workspace: Path, stages: Stages) -> None:
-    """What DVC calls for every stage after `plan`."""
-    stage = STAGES[name]
-    plan = parse_plan(stage.module, read_json(workspace / plan_file(name)))
-    for source, key in plan.after.items():
-        if not holds(workspace / stage_folder(source), key):
-            raise InputError(f"{name} needs {source}, which is missing or from other settings. Run `setfr-pipe run`.")
-    out = workspace / stage_folder(name)
-    if isinstance(plan, IdlePlan):
+    """What DVC calls for every stage after `plan`.
+
+    When this returns, DVC records the stage's section of the settings as it is then. So the result must be
+    that section's, whether it was edited before `dvc repro -s`, which skips `plan`, or during the run.
+    """
+
+    def edited() -> bool:
+        return SECTIONS.get(STAGES[name].module) in edited_sections(workspace)
+
+    outdated = edited() or not (workspace / plan_file("params")).exists()
+    if outdated or changed_file(read_plan(name, workspace), workspace / WORK):
+        plan_again(workspace)
+    _run_planned(name, workspace, stages)
+    while edited():
+        print(f"{PARAMS} was edited while {name} ran, so it runs again.", flush=True)
+        plan_again(workspace)
+        _run_planned(name, workspace, stages)
+
+
+def _run_planned(name: str, workspace: Path, stages: Stages) -> None:
+    stage, out, plan = STAGES[name], workspace / stage_folder(name), read_plan(name, workspace)
+    held = _held({source: read_plan(source, workspace) for source in before(name)}, workspace)
+    if stale := [source for source in before(name) if source not in held]:
+        raise InputError(f"{name} needs {stale[0]}, which is missing or from other settings. Run `setfr-pipe run`.")
+    if isinstance(plan, IdlePlan):  # No job is made, since that imports the readers of every table.
         empty(out)
-        write_stamp(Stamp(plan.key, [], plan.code), out)
+        write_stamp(out, _key(name, plan, held, workspace), [], plan.as_json())
         return
     folders = {known_as: workspace / stage_folder(source) for known_as, source in stage.inputs.items()}
-    execution = Execution(**read_json(workspace / plan_file("execution")))
-    run_jobs(stage.module, [make_job(plan, out, folders, workspace, execution)], stages)
+    run_jobs(stage.module, [make_job(plan, out, folders, workspace, read_execution(workspace))], stages)
     for file in PUBLISHED.get(name, ()):
         copy_file(out / file, workspace / REPORTS / file)
+
+
+def stale_stages(plans: Mapping[str, Plan], workspace: Path) -> list[str]:
+    """Those of `plans`, which are in order, whose result the workspace does not hold."""
+    held = _held(plans, workspace)
+    return [name for name in plans if name not in held]
+
+
+def _held(plans: Mapping[str, Plan], workspace: Path) -> dict[str, str]:
+    """The content of each result that was made from its plan, and from inputs that were."""
+    held: dict[str, str] = {}
+    for name, plan in plans.items():
+        stamp = read_stamp(workspace / stage_folder(name))
+        if stamp and stamp.key == _key(name, plan, held, workspace):
+            held[name] = stamp.content
+    return held
+
+
+def _key(name: str, plan: Plan, held: dict[str, str], workspace: Path) -> str:
+    inputs = {known_as: held[source] for known_as, source in STAGES[name].inputs.items() if source in held}
+    return result_key(plan, inputs, workspace)
 
 
 def make_job(plan: Plan, out: Path, folders: dict[str, Path], workspace: Path, execution: Execution) -> Job[Plan]:
     from setfr_stages.storage.inputs import Inputs
 
-    return Job(plan, out, Inputs(folders), workspace / WORK, execution)
+    return Job(plan, out, Inputs(folders, workspace), workspace / WORK, execution)
 
 
 def run_jobs(module: str, jobs: list[Job[Plan]], stages: Stages) -> None:
     """Run jobs of one stage in one call. Until its folder is stamped, nothing takes it for a result."""
+    keys = [job.key for job in jobs]
     for job in jobs:
-        _check_reads(job)
+        check_reads(job.plan, job.work)
         empty(job.out)
         job.work.mkdir(exist_ok=True)
     if not isinstance(jobs[0].plan, IdlePlan):
         stages(module)(*jobs)
-    for job in jobs:
-        try:
-            _check_reads(job)
-        except InputError:
-            for store in job.stores:  # their rows may come from either version of the file
-                shutil.rmtree(store)
-            raise
-        write_stamp(Stamp(job.plan.key, sorted(store.name for store in job.stores), job.plan.code), job.out)
-
-
-def holds(folder: Path, key: str) -> bool:
-    """Whether a folder is the finished result of the plan with this key."""
-    stamp = read_stamp(folder)
-    return stamp is not None and stamp.key == key
-
-
-def _check_reads(job: Job[Plan]) -> None:
-    for path, sha256 in job.plan.reads.items():
-        if file_sha256(Path(path), job.work) != sha256:
-            raise InputError(f"{path} changed during the run, so the result was not kept. Run the same command again.")
+    for job, key in zip(jobs, keys, strict=True):
+        if job.key != key:
+            raise changed("An earlier stage's result")
+        check_reads(job.plan, job.work)
+        write_stamp(job.out, key, sorted(store.name for store in job.stores), job.plan.as_json(job.workspace))
+        keep(module, job.out, job.work, made_here=True)

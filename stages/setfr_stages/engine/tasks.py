@@ -1,7 +1,9 @@
 """Run a function over shards of work with Dask: on threads here, or on a cluster."""
 
+import logging
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,6 +12,7 @@ from setfr_stages.engine.job import Execution
 from setfr_stages.engine.progress import Progress
 
 T = TypeVar("T")
+_PATIENCE = "15s"  # with a scheduler that does not answer
 
 
 def run_shards(
@@ -20,11 +23,13 @@ def run_shards(
     sizes: Sequence[int] | None = None,
     unit: str = "faces",
     workers: int | None = None,
+    release: Callable[[], None] | None = None,
 ) -> list[T]:
     """`function(*task)` for each task, in the tasks' order. `sizes` is how many units each task counts for.
 
     Tasks take absolute paths and write their own files. They must be safe to repeat, since a cluster
-    gives a lost worker's tasks to another.
+    gives a lost worker's tasks to another. At the end, however it comes, every process that may have run
+    a task calls `release`.
     """
     if not tasks:
         return []
@@ -37,8 +42,12 @@ def run_shards(
             progress.advance(counts[number])
 
         if execution.scheduler:
-            return _on_cluster(calls, execution.scheduler, finished)
-        return _on_threads(calls, workers or execution.workers, finished)
+            return _on_cluster(calls, execution.scheduler, finished, release)
+        try:
+            return _on_threads(calls, workers or execution.workers, finished)
+        finally:
+            if release:
+                release()
 
 
 def _on_threads(calls: Sequence[Callable[[], T]], workers: int, finished: Callable[[int], None]) -> list[T]:
@@ -56,22 +65,43 @@ def _on_threads(calls: Sequence[Callable[[], T]], workers: int, finished: Callab
         return list(get(graph, list(graph), pool=pool))
 
 
-def _on_cluster(calls: Sequence[Callable[[], T]], address: str, finished: Callable[[int], None]) -> list[T]:
-    from distributed import Client, as_completed
+def _on_cluster(
+    calls: Sequence[Callable[[], T]], address: str, finished: Callable[[int], None], release: Callable[[], None] | None
+) -> list[T]:
+    from distributed import Client, KilledWorker, as_completed
 
+    # We say what went wrong. Dask would add a traceback for each task.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
-        client = Client(address, timeout="15s", set_as_default=False)
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"dask.scheduler: no scheduler answers at {address} ({error}). "
             "Start it, or set dask.scheduler=null to run on this machine."
         ) from error
+    resume = "Finished work is kept: repeat the command to resume."
+    numbers: dict[Any, int] = {}
     with client:
-        if not client.nthreads():
-            print(f"Waiting for a worker to join {address}.", flush=True)
-        numbers = {client.submit(call, pure=False): number for number, call in enumerate(calls)}
-        results = {}
-        for future, result in as_completed(numbers, with_results=True, loop=client.loop):
-            results[numbers[future]] = result
-            finished(numbers[future])
-        return [results[number] for number in range(len(calls))]
+        try:
+            if not client.nthreads():
+                print(f"Waiting for a worker to join {address}.", flush=True)
+            numbers = {client.submit(call, pure=False): number for number, call in enumerate(calls)}
+            results = {}
+            for future in as_completed(numbers, loop=client.loop):
+                results[numbers[future]] = future.result()
+                finished(numbers[future])
+            return [results[number] for number in range(len(calls))]
+        except KilledWorker as error:
+            raise InputError(
+                f"The cluster's workers died on one shard, most recently {error.last_worker.address}. The usual "
+                f"cause is too little memory; their logs will say. {resume}"
+            ) from None
+        except Exception as error:
+            if isinstance(error, CancelledError) or client.status != "running":
+                raise InputError(f"dask.scheduler: lost the scheduler at {address}. {resume}") from None
+            raise
+        finally:
+            if release and client.status == "running":
+                with suppress(OSError, CancelledError):
+                    client.cancel(list(numbers))
+                    client.run(release, on_error="ignore")

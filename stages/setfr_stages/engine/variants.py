@@ -1,6 +1,7 @@
 """Variants of the workspace's settings for `compare` and `sweep`. They leave conf/ and data/ alone."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -8,10 +9,11 @@ from setfr_stages.engine.graph import STAGES
 from setfr_stages.engine.job import Job, Stages
 from setfr_stages.engine.planner import Planner, Plans
 from setfr_stages.engine.plans import EvaluatePlan, Plan, ReportPlan
-from setfr_stages.engine.runner import holds, make_job, run_jobs
+from setfr_stages.engine.runner import make_job, run_jobs
 from setfr_stages.settings.load import read_params, validate
 from setfr_stages.settings.overrides import apply_overrides
 from setfr_stages.storage.places import stage_folder, variant_folder
+from setfr_stages.storage.stamps import read_stamp
 
 
 class Prepared(NamedTuple):
@@ -21,40 +23,54 @@ class Prepared(NamedTuple):
     about: ReportPlan
 
 
-def prepare(workspace: Path, variants: list[list[str]], stages: Stages) -> list[Prepared]:
+class _Variant:
+    """One set of plans, and the folder of each of its results so far."""
+
+    def __init__(self, plans: Plans, workspace: Path) -> None:
+        self.plans, self._workspace = plans, workspace
+        self._folders: dict[str, Path] = {}
+
+    def job(self, name: str) -> Job[Plan]:
+        """Ask in the stages' order, once the earlier ones have run: a key depends on their results."""
+        inputs = {known_as: self._folders[source] for known_as, source in STAGES[name].inputs.items()}
+        own = self._workspace / stage_folder(name)
+        job = make_job(self.plans.stages[name], own, inputs, self._workspace, self.plans.execution)
+        if not _finished(job):
+            job = replace(job, out=self._workspace / variant_folder(name, job.key))
+        self._folders[name] = job.out
+        return job
+
+
+def prepare(workspace: Path, overrides: list[list[str]], stages: Stages) -> list[Prepared]:
     """Run each list of overrides through `aggregate`. Hold the workspace's lock while the results are in use.
 
     All variants are validated before any runs. A stage whose key matches the workspace's own result or an
     earlier variant's is not run again.
     """
-    params, planner = read_params(workspace), Planner(workspace)
-    settings = [validate(apply_overrides(params, overrides, workspace)[0], workspace) for overrides in variants]
-    plans = [planner.plan(one) for one in settings]
+    params = read_params(workspace)
+    settings = [validate(apply_overrides(params, one, workspace)[0], workspace) for one in overrides]
+    planner = Planner(workspace)
+    variants = [_Variant(planner.plan(one), workspace) for one in settings]
     for name, stage in STAGES.items():
         if name == "evaluate":
             break
-        for jobs in _unfinished(name, plans, workspace):
+        for jobs in _calls(name, [variant.job(name) for variant in variants]):
             run_jobs(stage.module, jobs, stages)
     return [
-        Prepared(cast(Job[EvaluatePlan], _job("evaluate", one, workspace)), cast(ReportPlan, one.stages["report"]))
-        for one in plans
+        Prepared(cast(Job[EvaluatePlan], variant.job("evaluate")), cast(ReportPlan, variant.plans.stages["report"]))
+        for variant in variants
     ]
 
 
-def _unfinished(name: str, plans: list[Plans], workspace: Path) -> list[list[Job[Plan]]]:
+def _calls(name: str, jobs: list[Job[Plan]]) -> list[list[Job[Plan]]]:
     """The jobs left to run, a list for each call. Variants with the same embeddings are pooled in one pass."""
     calls = defaultdict(list)
-    for job in {one.stages[name].key: _job(name, one, workspace) for one in plans}.values():
-        if not holds(job.out, job.plan.key):
+    for job in {job.out: job for job in jobs}.values():
+        if not _finished(job):
             calls[job.inputs.extract.path if name == "aggregate" else job.out].append(job)
     return list(calls.values())
 
 
-def _job(name: str, plans: Plans, workspace: Path) -> Job[Plan]:
-    folders = {known_as: _folder(source, plans, workspace) for known_as, source in STAGES[name].inputs.items()}
-    return make_job(plans.stages[name], _folder(name, plans, workspace), folders, workspace, plans.execution)
-
-
-def _folder(name: str, plans: Plans, workspace: Path) -> Path:
-    own, key = workspace / stage_folder(name), plans.stages[name].key
-    return own if holds(own, key) else workspace / variant_folder(name, key)
+def _finished(job: Job[Plan]) -> bool:
+    stamp = read_stamp(job.out)
+    return stamp is not None and stamp.key == job.key

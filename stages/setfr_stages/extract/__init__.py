@@ -32,6 +32,8 @@ def _from_file(job: Job[ExtractPlan], out: ExtractFolder) -> None:
     from setfr.encoders.precomputed import Precomputed
 
     encoder = job.plan.encoder
+    if not Path(encoder.path).exists():
+        raise InputError(f"extract has to run again, and {encoder.path} is not there. Bring the file back.")
     with Precomputed(Path(encoder.path), job.work, flip=encoder.flip, flip_appended=encoder.flip_appended) as source:
         source.require_rows(job.inputs.index.source_rows)
         for note in source.notes:

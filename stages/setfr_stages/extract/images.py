@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,15 @@ from setfr.encoders.rows import RowFile
 from setfr.errors import InputError
 from setfr.faces.failures import losses
 from setfr_stages.engine.job import Job
+from setfr_stages.engine.originals import Originals, find_originals, to_try_again
 from setfr_stages.engine.plans import ExtractPlan
 from setfr_stages.engine.progress import warn
 from setfr_stages.engine.tasks import run_shards
 from setfr_stages.extract import worker
-from setfr_stages.extract.worker import Failures
 from setfr_stages.storage.embeddings import EmbeddingStore, crop_keys
-from setfr_stages.storage.extract import Failure
+from setfr_stages.storage.extract import ExtractFolder, Failure
+from setfr_stages.storage.first_release.rows import adopt_embeddings
+from setfr_stages.storage.shards import recipe_folder
 
 RECIPE_VERSION = 1
 """Raise this when the same picture, transform and encoder would give another embedding."""
@@ -42,27 +45,46 @@ class Extracted(NamedTuple):
 
 
 def embed_faces(job: Job[ExtractPlan]) -> Extracted:
-    """Each distinct crop is embedded once. Failures are not stored, so the next run tries them again."""
+    """Each distinct crop is embedded once. One that failed is tried again."""
     recipe = job.plan.encoder.model_dump(include={"hash", "flip", "runtime", "precision", "compile"})
-    store = EmbeddingStore(job.work, recipe, RECIPE_VERSION)
+    store, root = EmbeddingStore(recipe_folder(job.work, "extract", recipe, RECIPE_VERSION)), job.inputs.index.root
     job.stores.append(store.folder)
-    crops = job.inputs.crops("file_size", "file_mtime")
+    crops = job.inputs.crops("file_size", "file_mtime", "file_sha256")
     faces = crops.filter("usable")
-    faces = faces.with_columns(crop_keys(faces, job.inputs.index.root))
-    missing = faces.filter(~pl.col("key").is_in(store.keys().implode()))
-    missing = missing.unique("key", maintain_order=True).sort("path", "frame", maintain_order=True)
+    faces = faces.with_columns(crop_keys(faces))
+    ExtractFolder(job.out).write_keys(faces)
+    if RECIPE_VERSION == 1:
+        adopt_embeddings(store, recipe, _lacking(faces, store), root)
+    lacking, failed = _lacking(faces, store), store.failures()["key"]
+    todo = lacking.filter(~lacking["key"].is_in(failed.implode()) | to_try_again(lacking, failed, root))
+    todo = todo.unique("key", keep="first", maintain_order=True).sort("path", "frame", maintain_order=True)
 
-    notes = _check_conventions(job, store, faces, len(missing))
-    failed = _embed(job, store, missing) if len(missing) else {}
-    lost = pl.col("key").is_in(pl.Series(list(failed), dtype=pl.Int64).implode())
-    failures = [(face, *failed[key]) for face, key in faces.filter(lost).select("face", "key").iter_rows()]
-    kept = faces.filter(~lost)
-    _check_failures(failures, crops.with_columns(usable=pl.col("face").is_in(kept["face"].implode())), job.plan)
+    originals = _needed_files(job, todo)
+    notes = _check_conventions(job, store, faces, len(todo))
+    if len(todo):
+        _embed(job, store, todo, originals)
+    lost = _lacking(lacking, store).join(store.failures(), on="key", maintain_order="left")
+    kept = faces.join(lost, on="face", how="anti", maintain_order="left")
+    _check_failures(lost, crops.with_columns(usable=pl.col("face").is_in(kept["face"].implode())), job.plan)
 
     vectors, rows, providers = store.gather(kept["key"].to_numpy())
     row_of_face = np.full(len(crops), -1)
     row_of_face[kept["face"].to_numpy()] = rows
-    return Extracted(vectors, row_of_face, failures, len(missing) - len(failed), ", ".join(providers), notes)
+    embedded, failures = len(todo.join(lost, on="key", how="anti")), lost.select("face", "status", "detail").rows()
+    return Extracted(vectors, row_of_face, failures, embedded, ", ".join(providers), notes)
+
+
+def _lacking(faces: pl.DataFrame, store: EmbeddingStore) -> pl.DataFrame:
+    return faces.filter(~pl.col("key").is_in(store.keys().implode())) if len(faces) else faces
+
+
+def _needed_files(job: Job[ExtractPlan], todo: pl.DataFrame) -> Originals:
+    if len(todo) and not Path(job.plan.encoder.path).exists():
+        raise InputError(
+            f"{len(todo):,} faces have not been embedded with these settings, and {job.plan.encoder.path} is not "
+            "there. Bring the model back, or keep to the faces and settings that are stored."
+        )
+    return find_originals(todo, job.inputs.index.root, job.work, "embedded")
 
 
 def _check_conventions(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.DataFrame, missing: int) -> list[str]:
@@ -77,7 +99,7 @@ def _check_conventions(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.D
     return warnings
 
 
-def _embed(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.DataFrame) -> Failures:
+def _embed(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.DataFrame, originals: Originals) -> None:
     execution, encoder = job.execution, job.plan.encoder
     # Loading the model apart from the shards brings errors and warnings before the wait, not after it.
     (ready,) = run_shards(worker.load, [(encoder, execution)], execution, "extract: loading", unit="models")
@@ -93,29 +115,25 @@ def _embed(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.DataFrame) ->
     else:
         count = workers * math.ceil(len(faces) / (CPU_SHARD * workers))
     shards = list(faces.iter_slices(math.ceil(len(faces) / count)))
-    tasks = [(encoder, execution, store, job.inputs.index.root, shard) for shard in shards]
-    try:
-        sizes = [len(shard) for shard in shards]
-        results = run_shards(worker.embed_shard, tasks, execution, "extract", sizes, workers=workers)
-    finally:
-        worker.unload()
+    tasks = [(encoder, execution, store, originals.only(shard["path"]), shard) for shard in shards]
+    sizes = [len(shard) for shard in shards]
+    results = run_shards(worker.embed_shard, tasks, execution, "extract", sizes, workers=workers, release=worker.unload)
     if execution.scheduler:
-        for note in sorted({note for _, notes in results for note in notes} - set(ready.notes)):
+        for note in sorted({note for notes in results for note in notes} - set(ready.notes)):
             warn(note)
-    return {key: failure for failures, _ in results for key, failure in failures.items()}
 
 
-def _check_failures(failures: list[Failure], faces: pl.DataFrame, plan: ExtractPlan) -> None:
+def _check_failures(failures: pl.DataFrame, faces: pl.DataFrame, plan: ExtractPlan) -> None:
     """Warn of lost faces, and stop if they and the detector's together pass `detect.max_failures`."""
-    if not failures:
+    if failures.is_empty():
         return
-    counts, lost = Counter(status for _, status, _ in failures), losses(faces)
+    counts, lost = Counter(failures["status"]), losses(faces)
+    examples = [f"{path}: {detail}" for path, detail in failures.select("path", "detail").head(5).iter_rows()]
     text = f"extract: {len(failures):,} faces were lost ({', '.join(f'{n:,} {s}' for s, n in counts.most_common())})"
     if lost.exceed(plan.max_failures):
-        examples = "".join(f"\n  {detail}" for _, _, detail in failures[:5])
         raise InputError(
             f"{text}. With earlier losses, photos and videos with no face are {lost.share:.1%} of {lost.total:,}, "
             f"and detect.max_failures allows {plan.max_failures:.1%}. "
-            f"Mend the files or raise it; finished work is kept.{examples}"
+            f"Mend the files or raise it; finished work is kept." + "".join(f"\n  {line}" for line in examples)
         )
-    warn(f"{text}. The report lists them. The first: {failures[0][2]}")
+    warn(f"{text}. The report lists them. The first: {examples[0]}")

@@ -18,6 +18,7 @@ from setfr.encoders.spec import Placement
 from setfr.errors import InputError
 from setfr.faces.columns import MATRIX
 from setfr_stages.engine.job import Execution
+from setfr_stages.engine.originals import Originals
 from setfr_stages.engine.plans import ResolvedEncoder
 from setfr_stages.engine.progress import warn
 from setfr_stages.storage.embeddings import EmbeddingStore
@@ -26,9 +27,6 @@ from setfr_stages.storage.hashes import file_sha256
 if TYPE_CHECKING:
     from setfr.encoders.decoders import Decoders
     from setfr.encoders.encoder import Encoder
-
-Failures = dict[int, tuple[str, str]]
-"""The status and message of each key that could not be embedded."""
 
 
 class Ready(NamedTuple):
@@ -108,24 +106,28 @@ def unload() -> None:
     global _loaded
     with _lock:
         _loaded = None
+    hardware.release_memory()
 
 
 def embed_shard(
-    encoder: ResolvedEncoder, execution: Execution, store: EmbeddingStore, root: Path, faces: pl.DataFrame
-) -> tuple[Failures, list[str]]:
-    """Append the embeddings of `faces` (key, path, frame, matrix) to `store`. Returns failures and notes."""
+    encoder: ResolvedEncoder, execution: Execution, store: EmbeddingStore, originals: Originals, faces: pl.DataFrame
+) -> list[str]:
+    """Store the embedding of each of `faces` (key, path, frame, matrix), or why it has none. Returns notes."""
     from setfr.encoders.stream import embed_files
 
     encoders = _encoders(encoder, execution)
-    paths = [os.path.join(root, path) for path in faces["path"]]
+    paths = [os.path.join(originals.root, path) for path in faces["path"]]
     matrices = faces.select(MATRIX).to_numpy(order="c").reshape(-1, 2, 3)
     with encoders.lend() as (model, decoders):
         embeddings, failures = embed_files(model, paths, faces["frame"].to_list(), matrices, decoders)
+    originals.check()
     keys = faces["key"].to_numpy()
     kept = np.setdiff1d(np.arange(len(keys)), list(failures))
     if len(kept):
         store.add(keys[kept], embeddings[kept], model.runner.provider)
-    return {int(keys[row]): failure for row, failure in failures.items()}, encoders.notes()
+    rows = [(int(keys[row]), status, text.removeprefix(f"{paths[row]}: ")) for row, (status, text) in failures.items()]
+    store.add_failures(pl.DataFrame(rows, schema=["key", "status", "detail"], orient="row"))
+    return encoders.notes()
 
 
 def _encoders(encoder: ResolvedEncoder, execution: Execution) -> _Encoders:

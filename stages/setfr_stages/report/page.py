@@ -37,7 +37,7 @@ def run(job: Job[ReportPlan]) -> None:
         "report.html",
         title=f"{method_name(settings)} on {dataset_name(settings, private)}",
         private=private,
-        notices=[encoder.notice] if encoder.notice else [],
+        notices=job.plan.notices,
         notes=_notes(job, metrics, private),
         encoder=encoder,
         encoder_name=encoder_name(encoder, private),
@@ -62,8 +62,9 @@ def _notes(job: Job[ReportPlan], metrics: Metrics, private: bool) -> list[str]:
 def _settings_used(job: Job[ReportPlan]) -> dict[str, Any]:
     """The settings with the encoder as resolved, less those that played no part."""
     plan = job.plan
-    encoder = plan.encoder.as_json() | {"notice": None}
-    settings = plan.settings.as_json() | {"encoder": encoder}
+    workspace = job.workspace if plan.report.faces else None  # Only an absolute path is known for one, and withheld.
+    encoder = plan.encoder.as_json(workspace) | {"notice": None}
+    settings = plan.settings.as_json(workspace) | {"encoder": encoder}
     if plan.encoder.precomputed:
         settings["encoder"] = {key: encoder[key] for key in _PRECOMPUTED_KEYS}
         del settings["detect"]

@@ -14,15 +14,15 @@ _SIDE, _QUALITY = 80, 78  # At most about 5 KB a face as text, even for noise.
 _SHEET_BYTES = 500_000
 
 
-def _sheet(job: Job[ReportPlan]) -> bytes | None:
-    """The `align` stage's contact sheet, if faces can be shown and may be."""
-    return job.inputs.align.sheet() if job.plan.report.faces else None
+def has_images(job: Job[ReportPlan]) -> bool:
+    """Whether faces can be shown and may be."""
+    return job.plan.report.faces and not job.plan.encoder.precomputed
 
 
 def read_thumbnails(job: Job[ReportPlan], faces: Iterable[int]) -> dict[int, str]:
     """A picture for each face. One whose file has gone since `extract` is left out."""
     wanted = sorted(set(faces))
-    if not wanted or not _sheet(job):
+    if not wanted or not has_images(job):
         return {}
     from PIL import Image
 
@@ -44,7 +44,7 @@ def read_thumbnails(job: Job[ReportPlan], faces: Iterable[int]) -> dict[int, str
 
 def contact_sheet(job: Job[ReportPlan]) -> str | None:
     """The `align` stage's sheet, halved in size until it fits its share of the report."""
-    if not (jpeg := _sheet(job)):
+    if not (has_images(job) and (jpeg := job.inputs.align.sheet())):
         return None
     while len(jpeg) > _SHEET_BYTES:
         from PIL import Image

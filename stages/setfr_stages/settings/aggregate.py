@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from pydantic import Field, field_validator
+from pydantic import Field, SerializationInfo, ValidationInfo, field_serializer, field_validator
 
 from setfr.pooling.names import LEARNED_QUALITIES, METHODS, QUALITIES, split_plugin, unknown_name
-from setfr_stages.settings.base import FilePath, Section
+from setfr_stages.settings.base import FilePath, Section, absolute, as_stored
 
 if TYPE_CHECKING:
     from setfr.pooling.signature import Options
@@ -26,12 +26,18 @@ class AggregateSettings(Section):
 
     @field_validator("method")
     @classmethod
-    def _known_method(cls, name: str) -> str:
-        if name in METHODS or split_plugin(name):
+    def _known_method(cls, name: str, info: ValidationInfo) -> str:
+        if name in METHODS:
             return name
+        if plugin := split_plugin(name):
+            return f"{absolute(plugin[0], info)}:{plugin[1]}"
         if ".py" in name or ":" in name:
             raise ValueError(f"{name!r} does not name a plug-in. Write it as path/to/file.py:function.")
         raise ValueError(unknown_name(name, "pooling method", [*METHODS, "path/to/file.py:function"]))
+
+    @field_serializer("method")
+    def _stored_method(self, name: str, info: SerializationInfo) -> str:
+        return f"{as_stored(plugin[0], info)}:{plugin[1]}" if (plugin := split_plugin(name)) else name
 
     @field_validator("quality", mode="before")
     @classmethod

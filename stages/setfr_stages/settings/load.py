@@ -33,9 +33,9 @@ def write_params(params: dict[str, Any], workspace: Path) -> None:
     write_text(text.getvalue(), workspace / PARAMS)
 
 
-def validate(params: dict[str, Any], workspace: Path, base: Path | None = None) -> Settings:
-    """Settings from `params`. Relative paths start at `base`, which is the workspace unless given."""
-    base = base or workspace
+def validate(params: dict[str, Any], workspace: Path, typed: bool = False) -> Settings:
+    """Settings from `params`. Relative paths start at the workspace, or if they were `typed` at the current folder."""
+    context = {"base": Path.cwd(), "typed_in": workspace} if typed else {"base": workspace}
     sections: dict[str, Any] = {name: {} for name in Settings.model_fields}
     sections |= {name: copy.deepcopy(section) for name, section in params.items() if section is not None}
     sections["dataset"] = _dataset(sections["dataset"] or "sample", "dataset", workspace)
@@ -43,13 +43,11 @@ def validate(params: dict[str, Any], workspace: Path, base: Path | None = None) 
     if encoder["name"] == "default":
         encoder["name"] = "sface" if sections["dataset"]["name"] == "sample" else "auraface"
     sections["encoder"] = _preset("encoder", encoder["name"], "encoder", workspace) | encoder
-    train, aggregate = sections["train"], sections["aggregate"]
+    train = sections["train"]
     if isinstance(train, dict) and train.get("dataset") is not None:
         train["dataset"] = _dataset(train["dataset"], "train.dataset", workspace)
-    if isinstance(aggregate, dict) and ".py:" in str(aggregate.get("method")):
-        aggregate["method"] = str(base / Path(aggregate["method"]).expanduser())
     try:
-        return Settings.model_validate(sections, context={"base": str(base)})
+        return Settings.model_validate(sections, context=context)
     except ValidationError as error:
         raise InputError("\n".join(_explain(dict(problem)) for problem in error.errors())) from None
 

@@ -19,6 +19,7 @@ def apply_overrides(
     """A copy of `params` with the overrides applied, and the values that they came to.
 
     Values are validated and take their setting's type, and typed paths start at the current folder.
+    Those inside the workspace are saved relative to it.
     `encoder=X` replaces that whole section before any dotted key applies, whatever the order.
     """
     typed = _parse(overrides)
@@ -26,7 +27,7 @@ def apply_overrides(
     for key in sorted(typed, key=lambda key: key not in _CHOSEN_BY_NAME):
         replaces_section = key in _CHOSEN_BY_NAME and typed[key] is not None
         _assign(changed, key, {"name": typed[key]} if replaces_section else typed[key])
-    checked = validate(changed, workspace, base=Path.cwd()).as_json()
+    checked = validate(changed, workspace, typed=True).as_json(workspace)
     for key in typed:
         if key not in _CHOSEN_BY_NAME and not key.endswith(".name"):
             typed[key] = _look_up(checked, key)

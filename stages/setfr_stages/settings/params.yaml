@@ -4,6 +4,9 @@
 dataset:
   name: sample  # sample, folder, manifest, lfw, ytf, ijba, ijbb, ijbc; all but the sample need `root`
 
+detect:
+  max_failures: 0.2  # the share of photos and videos with no face past which a run stops
+
 encoder:
   name: default  # sface for the sample, else auraface; or a name from conf/encoder/
 
@@ -17,6 +20,9 @@ train:
 
 evaluate:
   far_rule: at_most  # `nearest` is insightface's rule
+
+report:
+  faces: true  # false leaves out faces, names and paths
 
 # These two sections change how work is run, never its result, and rerun nothing.
 compute:

@@ -13,10 +13,11 @@ from setfr.burst.arrays import Floats, Ints
 from setfr.calibration.quality import LengthScale
 from setfr.errors import InputError
 from setfr.pooling.apply import Result
-from setfr_stages.storage.extract import Partition
+from setfr_stages.storage.extract import ExtractFolder, Partition
 from setfr_stages.storage.files import read_json, write_json
 from setfr_stages.storage.hashes import digest
-from setfr_stages.storage.tables import read_table, read_vectors, vectors_column, write_table
+from setfr_stages.storage.stamps import files_of
+from setfr_stages.storage.tables import is_whole, read_table, read_vectors, vectors_column, write_table
 
 _TEMPLATES, _FACES, _ABOUT = "templates.parquet", "faces.parquet", "aggregate.json"
 
@@ -68,24 +69,25 @@ class AggregateFolder:
 class Bursts:
     """Each partition's burst degrees and groups: a few bytes a face, which a new method or λ leaves as they are."""
 
-    def __init__(self, work: Path, identity: Any) -> None:
-        self.folder = work / "bursts" / digest(identity)
+    def __init__(self, work: Path, embedded: ExtractFolder, recipe: Any) -> None:
+        contents = files_of(embedded.path).items()
+        self._files = {name: work / "bursts" / f"{digest([sha256, recipe])}.parquet" for name, (_, sha256) in contents}
 
     def read(self, part: Partition) -> tuple[Floats, Ints] | None:
-        if not (self.folder / part.path.name).exists():
+        if not is_whole(self._files[part.path.name]):
             return None
-        table = read_table(self.folder / part.path.name)
+        table = read_table(self._files[part.path.name])
         return table["burst_degree"].to_numpy(), table["group"].to_numpy()
 
     def write(self, part: Partition, degree: Floats, groups: Ints) -> None:
-        write_table(pl.DataFrame({"burst_degree": degree, "group": groups}), self.folder / part.path.name)
+        write_table(pl.DataFrame({"burst_degree": degree, "group": groups}), self._files[part.path.name])
 
 
 class Pieces:
     """One variant's finished partitions, from which an interrupted run continues, and what all its tasks read."""
 
-    def __init__(self, work: Path, identity: Any) -> None:
-        self.folder = work / "aggregate" / digest(identity)
+    def __init__(self, work: Path, key: str) -> None:
+        self.folder = work / "aggregate" / key
 
     def write_qualities(self, qualities: pl.DataFrame) -> None:
         write_table(qualities.select("row", "face", "quality"), self._file("scores"))
@@ -101,10 +103,10 @@ class Pieces:
         return read_vectors(file, "row").astype(np.float64) if file.exists() else None
 
     def has(self, part: Partition) -> bool:
-        return self._file("templates", part).exists()
+        return is_whole(self._file("templates", part)) and is_whole(self._file("faces", part))
 
     def write(self, part: Partition, members: pl.DataFrame, result: Result, degree: Floats, groups: Ints) -> None:
-        """`degree` and `groups` go by face. The templates are written last, and mark the partition as done."""
+        """`degree` and `groups` go by face."""
         faces = members.select("template", "face", "row").with_columns(
             quality=pl.Series(result.quality, dtype=pl.Float32),
             weight=pl.Series(result.weights, dtype=pl.Float32),

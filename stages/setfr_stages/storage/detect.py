@@ -1,18 +1,18 @@
 """What `detect` stores: a finding for every face, and the findings of all runs so far."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from setfr.faces.columns import BOX, POINTS
+from setfr.faces.findings import FINDING
 from setfr_stages.storage.shards import ShardStore
 from setfr_stages.storage.tables import read_table, write_csv, write_table
 
 _FACES = "faces.parquet"
-_COLUMNS = ("face", "status", "usable", "detail", *BOX, *POINTS, "score")
+_COLUMNS = ("face", "status", "usable", "detail", *BOX, *POINTS, "score", "key")
+_ROW = pl.Schema({"key": pl.String(), **FINDING})
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,20 @@ class DetectFolder:
 
 
 class FindingStore(ShardStore):
-    """Rows are a `key` and a finding."""
+    def findings(self) -> pl.DataFrame:
+        """A `key` and a finding in each row."""
+        return self.read(_ROW)
 
-    def __init__(self, work: Path, recipe: Mapping[str, Any], version: int) -> None:
-        super().__init__(work, "detect", recipe, version)
+    def restock(self, result: DetectFolder) -> None:
+        """Add the findings of a result that was made elsewhere."""
+        found = result.faces(*_ROW).drop_nulls("key").unique("key", maintain_order=True)
+        self.append(found.join(self.findings(), on="key", how="anti"))
 
 
 def finding_key() -> pl.Expr:
-    """All that decides a face's finding under one recipe. `file` is absolute, and `track` null unless followed."""
-    parts = [pl.col(name).cast(pl.String).fill_null("") for name in ("file_size", "file_mtime", "frame", *BOX, "track")]
-    return pl.concat_str(*parts, "file", separator="|")
+    """All that decides a face's finding under one recipe. `track` is null unless the face is followed."""
+    parts = [pl.col(name).cast(pl.String).fill_null("") for name in ("file_sha256", "frame", *BOX, "track")]
+    return pl.concat_str(*parts, separator="|")
 
 
 def list_failures(failed: pl.DataFrame, work: Path) -> Path:

@@ -1,9 +1,7 @@
 """The embeddings of all runs so far, by encoder and crop."""
 
 import hashlib
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,12 +10,16 @@ from numpy.typing import NDArray
 from setfr.encoders.rows import RowFile
 from setfr.errors import InputError
 from setfr.faces.columns import MATRIX
-from setfr_stages.storage.files import read_json, write_json
+from setfr_stages.storage.extract import ExtractFolder
+from setfr_stages.storage.files import write_json
+from setfr_stages.storage.hashes import recall
 from setfr_stages.storage.shards import ShardStore
 from setfr_stages.storage.tables import read_table, vectors_column
 
 Keys = NDArray[np.int64]
 _KEY_BLOCK = 65_536
+_TRANSFORM_STEPS = 10**7
+_FAILED = pl.Schema({"key": pl.Int64, "status": pl.String, "detail": pl.String})
 _WARNINGS = "conventions.json"
 
 
@@ -29,24 +31,43 @@ class Gathered(NamedTuple):
     providers: list[str]
 
 
-def crop_keys(crops: pl.DataFrame, root: Path) -> pl.Series:
-    """A key of each crop's file, frame and transform."""
+def crop_keys(crops: pl.DataFrame) -> pl.Series:
+    """A key of each crop's file content, frame and transform.
+
+    The transform is rounded, far below a pixel, since its last bits differ from one processor to another.
+    """
     keys = bytearray()
     for block in crops.iter_slices(_KEY_BLOCK):
-        identities = block.select("path", "frame", "file_size", "file_mtime").iter_rows()
-        for identity, matrix in zip(identities, block.select(MATRIX).to_numpy(order="c"), strict=True):
-            keys += hashlib.blake2b(ascii((str(root), identity)).encode() + matrix.tobytes(), digest_size=8).digest()
+        matrices = np.round(block.select(MATRIX).to_numpy(order="c") * _TRANSFORM_STEPS).astype("<i8")
+        for (sha256, frame), matrix in zip(block.select("file_sha256", "frame").iter_rows(), matrices, strict=True):
+            keys += hashlib.blake2b(f"{sha256}|{frame}|".encode() + matrix.tobytes(), digest_size=8).digest()
     return pl.Series("key", np.frombuffer(keys, "<i8"))
 
 
 class EmbeddingStore(ShardStore):
     """Rows are a `key`, the `provider` that computed it and an `embedding`."""
 
-    def __init__(self, work: Path, recipe: Mapping[str, Any], version: int) -> None:
-        super().__init__(work, "extract", recipe, version)
-
     def keys(self) -> pl.Series:
-        return super().keys().cast(pl.Int64)
+        return self.read(pl.Schema({"key": pl.Int64}))["key"]
+
+    def failures(self) -> pl.DataFrame:
+        """The `key`, `status` and `detail` of the crops that could not be embedded when they were last tried."""
+        return ShardStore(self.folder, "failed").read(_FAILED)
+
+    def add_failures(self, failed: pl.DataFrame) -> None:
+        ShardStore(self.folder, "failed").append(failed.select(_FAILED.names()).cast(_FAILED))
+
+    def restock(self, result: ExtractFolder) -> None:
+        """Add what a result that was made elsewhere holds."""
+        keys, known, provider = result.keys(), self.keys(), result.provider
+        for part in result.partitions():
+            key = part.members("face").join(keys, on="face", maintain_order="left")["key"]
+            if (new := (key.is_first_distinct() & ~key.is_in(known.implode())).to_numpy()).any():
+                self.add(key.to_numpy()[new], part.embeddings()[new], provider)
+                known = pl.concat([known, key.filter(new)])
+        self.add_failures(result.failures().join(keys, on="face"))
+        if result.notes:
+            self.remember(result.notes)
 
     def add(self, keys: Keys, embeddings: NDArray[np.float32], provider: str) -> None:
         self.append(pl.DataFrame({"key": keys, "provider": provider, "embedding": vectors_column(embeddings)}))
@@ -75,7 +96,7 @@ class EmbeddingStore(ShardStore):
 
     def warnings(self) -> list[str] | None:
         """What the check of this recipe's scaling and channel order said; None if it has not run."""
-        return read_json(self.folder / _WARNINGS)["warnings"] if (self.folder / _WARNINGS).is_file() else None
+        return recall(self.folder / _WARNINGS).get("warnings")
 
     def remember(self, warnings: list[str]) -> None:
         write_json({"warnings": warnings}, self.folder / _WARNINGS)

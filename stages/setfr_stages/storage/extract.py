@@ -18,7 +18,7 @@ Embeddings = NDArray[np.float32]
 Failure = tuple[int, str, str]
 """A face, its status and a message."""
 
-_ABOUT, _FAILURES = "extract.json", "failures.parquet"
+_ABOUT, _FAILURES, _KEYS = "extract.json", "failures.parquet", "keys.parquet"
 _MEMBER = ("template", "face", "medium", "row", "score", "quality")
 _FAILURE = pl.Schema({"face": pl.Int32, "status": pl.String, "detail": pl.String})
 
@@ -64,6 +64,13 @@ class ExtractFolder:
         about = {"dim": dim, "rows": rows, "embedded": embedded, "provider": provider, "notes": notes}
         write_json(about, self.path / _ABOUT)
 
+    def write_keys(self, faces: pl.DataFrame) -> None:
+        """The store's `key` of each usable `face`, so that the result can refill the store."""
+        write_table(faces.select("face", "key"), self.path / _KEYS)
+
+    def keys(self) -> pl.DataFrame:
+        return read_table(self.path / _KEYS)
+
     def partitions(self) -> list[Partition]:
         return [Partition(path) for path in sorted(self.path.glob("part-*.parquet"))]
 
@@ -94,6 +101,10 @@ class ExtractFolder:
     @property
     def dim(self) -> int:
         return int(read_json(self.path / _ABOUT)["dim"])
+
+    @property
+    def provider(self) -> str:
+        return str(read_json(self.path / _ABOUT)["provider"])
 
     @property
     def notes(self) -> list[str]:

@@ -11,13 +11,14 @@ import pyarrow as pa
 from setfr.evaluation.protocol import Pairs, Protocol, make_protocol, number_type
 from setfr.faces.columns import BOX, POINTS
 from setfr_stages.storage.files import read_json, write_json
+from setfr_stages.storage.places import stored_path
 from setfr_stages.storage.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from setfr.datasets.index import Index
 
 _TABLES = {
-    "faces": ("face", "path", "frame", *BOX, *POINTS, "score", "file_size", "file_mtime"),
+    "faces": ("face", "path", "frame", *BOX, *POINTS, "score", "file_size", "file_mtime", "file_sha256"),
     "members": ("template", "face", "medium", "row", "quality"),
     "templates": ("template", "id", "subject", "split", "fold"),
     "pairs": ("a", "b", "same", "fold"),
@@ -28,12 +29,13 @@ _TABLES = {
 @dataclass(frozen=True)
 class IndexFolder:
     path: Path
+    workspace: Path = Path()
 
     def write(self, index: "Index", name: str | None) -> None:
         for table, columns in _TABLES.items():
             write_table(getattr(index, table).select(columns), self._file(table))
         about = {
-            "root": str(index.root) if index.root else None,
+            "root": stored_path(index.root, self.workspace) if index.root else None,
             "name": name,
             "all_pairs": index.all_pairs,
             "fold_kind": index.fold_kind,
@@ -45,6 +47,10 @@ class IndexFolder:
     def faces(self, *columns: str) -> pl.DataFrame:
         return read_table(self._file("faces"), columns or None)
 
+    def files(self) -> list[str]:
+        """The photos and videos that were there when it was made, from its root."""
+        return self.faces("path", "file_size").drop_nulls()["path"].unique(maintain_order=True).to_list()
+
     def members(self, *columns: str) -> pl.DataFrame:
         return read_table(self._file("members"), columns or None)
 
@@ -54,7 +60,7 @@ class IndexFolder:
     @property
     def root(self) -> Path:
         """Where the faces' paths start."""
-        return Path(self._about()["root"])
+        return self.workspace / str(self._about()["root"])
 
     @property
     def source_rows(self) -> int:

@@ -14,7 +14,9 @@ from setfr_stages.storage.align import AlignFolder
 from setfr_stages.storage.detect import DetectFolder
 from setfr_stages.storage.evaluate import EvaluateFolder
 from setfr_stages.storage.extract import ExtractFolder
+from setfr_stages.storage.hashes import digest
 from setfr_stages.storage.index import IndexFolder
+from setfr_stages.storage.stamps import files_of
 from setfr_stages.storage.train import TrainFolder
 
 
@@ -23,10 +25,15 @@ class Inputs:
     """`folders` go by stage. Those of a separate training dataset are `train_index` and `train_extract`."""
 
     folders: Mapping[str, Path]
+    workspace: Path = Path()
+
+    def content(self) -> dict[str, str]:
+        """A hash of what each folder holds."""
+        return {name: digest(files_of(folder)) for name, folder in self.folders.items()}
 
     @property
     def index(self) -> IndexFolder:
-        return IndexFolder(self.folders["index"])
+        return IndexFolder(self.folders["index"], self.workspace)
 
     @property
     def detect(self) -> DetectFolder:

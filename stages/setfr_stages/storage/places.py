@@ -3,14 +3,19 @@
 from pathlib import Path
 
 DVC_FILE = Path("dvc.yaml")
+DVC_LOCK = Path("dvc.lock")
 PARAMS = Path("conf/params.yaml")
 SAMPLE = Path("data_manifests/sample")
 PLANS = Path("plan")
 REPORTS = Path("reports")
 WORK = Path(".work")
 LOCK = WORK / "lock"
+LOCK_HOLDER = WORK / "holder.json"
 PLANNED = WORK / "planned.json"
 VARIANTS = WORK / "variants"
+EARLIER_LOCKS = WORK / "locks"
+HASHES = "hashes"
+"""The folder in `WORK` where files' hashes are remembered."""
 
 METRICS, ROC, CMC, LOSS, REPORT = "metrics.json", "roc.csv", "cmc.csv", "loss.csv", "report.html"
 PUBLISHED = {"train": (LOSS,), "evaluate": (METRICS, ROC, CMC), "report": (REPORT,)}
@@ -19,6 +24,14 @@ PUBLISHED = {"train": (LOSS,), "evaluate": (METRICS, ROC, CMC), "report": (REPOR
 
 def plan_file(name: str) -> Path:
     return PLANS / f"{name}.json"
+
+
+def stored_path(path: str | Path, workspace: Path | None) -> str:
+    """A path as it is stored: from the workspace if it is inside, so that a copy uses its own files."""
+    if workspace is None or not Path(path).is_relative_to(workspace):
+        return str(path)
+    inside = Path(path).relative_to(workspace).as_posix()
+    return f"./{inside}" if inside.startswith("~") else inside
 
 
 def stage_folder(name: str) -> Path:

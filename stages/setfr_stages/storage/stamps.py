@@ -1,33 +1,83 @@
-"""The record that makes a stage's folder a finished result."""
+"""The record that makes a stage's folder a finished result, and says what is in it."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from setfr_stages.storage.files import read_json, write_json
+from setfr.errors import InputError
+from setfr_stages.storage.files import copy_file, read_json, write_json
+from setfr_stages.storage.hashes import digest, file_sha256
 
-_STAMP = "stamp.json"
+STAMP = "stamp.json"
 
 
 class Stamp(NamedTuple):
     key: str
-    """Of the plan that the result was made from."""
+    """A hash of the plan and of its inputs' content: equal keys mean equal results."""
     stores: list[str]
-    """The folders under .work/ that it was made from, which `clean` keeps."""
-    code: str | None = None
-    """The fingerprint of the source that made it. The first release recorded none."""
+    """The folders under .work/ that the result was made from, which `clean` keeps."""
+    plan: dict[str, Any]
+    files: dict[str, tuple[int, str]]
+    """Each file's size and SHA-256."""
+
+    @property
+    def content(self) -> str:
+        return digest(self.files)
+
+
+def stamp_record(folder: Path) -> dict[str, Any]:
+    """A stamp of any release as it was written, unchecked; empty if there is none."""
+    try:
+        return read_json(folder / STAMP)
+    except InputError:
+        raise
+    except (FileNotFoundError, ValueError):
+        return {}
 
 
 def read_stamp(folder: Path) -> Stamp | None:
-    return Stamp(**read_json(folder / _STAMP)) if (folder / _STAMP).exists() else None
+    """None unless the folder is finished, and none of its files has since been lost or cut off."""
+    record = stamp_record(folder)
+    return Stamp(**record) if "files" in record and not _damaged(folder, record) else None
 
 
-def write_stamp(stamp: Stamp, folder: Path) -> None:
-    write_json(stamp._asdict(), folder / _STAMP)
+def write_stamp(folder: Path, key: str, stores: list[str], plan: dict[str, Any]) -> None:
+    write_json(Stamp(key, stores, plan, _measure(folder))._asdict(), folder / STAMP)
+
+
+def files_of(folder: Path) -> dict[str, tuple[int, str]]:
+    """As `Stamp.files`, without reading the files if there is a stamp."""
+    stamp = read_stamp(folder)
+    return stamp.files if stamp else _measure(folder)
 
 
 def empty(folder: Path) -> None:
     """The stamp goes first, so that nothing takes what a kill leaves for a result."""
-    (folder / _STAMP).unlink(missing_ok=True)
+    (folder / STAMP).unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
+
+
+def copy_result(source: Path, folder: Path, stamped: bool) -> None:
+    """Make `folder` a copy of a finished result, with or without its stamp."""
+    empty(folder)
+    for name in [*files_of(source), *([STAMP] if stamped else [])]:
+        copy_file(source / name, folder / name)
+
+
+def expose_damage(folder: Path) -> None:
+    """Make a cut-off file writable. It may be linked into DVC's cache, where a read-only file is never checked."""
+    for file in _damaged(folder, stamp_record(folder)):
+        with suppress(FileNotFoundError):
+            file.chmod(0o644)
+
+
+def _damaged(folder: Path, record: dict[str, Any]) -> list[Path]:
+    sizes = {folder / name: size for name, (size, _) in record.get("files", {}).items()}
+    return [file for file, size in sizes.items() if not file.is_file() or file.stat().st_size != size]
+
+
+def _measure(folder: Path) -> dict[str, tuple[int, str]]:
+    files = sorted(file for file in folder.glob("[!.]*") if file.name != STAMP)
+    return {file.name: (file.stat().st_size, file_sha256(file)) for file in files}

@@ -41,6 +41,18 @@ def write_blocks(blocks: Iterable[pa.Table], schema: pa.Schema, path: Path) -> N
             writer.write_table(block.select(schema.names).cast(schema))
 
 
+def is_whole(path: Path) -> bool:
+    """Whether a table is there and not cut off. One that is cut off is removed, to be made again."""
+    try:
+        pq.read_metadata(path)
+    except FileNotFoundError:
+        return False
+    except pa.ArrowInvalid:
+        path.unlink()
+        return False
+    return True
+
+
 def read_table(path: Path, columns: Sequence[str] | None = None) -> pl.DataFrame:
     """Through Polars, which reads vectors twice as fast as Arrow does."""
     check_version(int((pq.read_schema(path).metadata or {}).get(_VERSION_KEY, FORMAT_VERSION)), path)

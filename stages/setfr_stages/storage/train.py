@@ -1,11 +1,14 @@
 """What `train` stores: weights, their loss curve and a summary."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
+from safetensors import SafetensorError, safe_open
 
 from setfr_stages.storage.files import copy_file, read_json, write_json
 from setfr_stages.storage.hashes import digest
@@ -42,6 +45,17 @@ class TrainFolder:
     @property
     def begun(self) -> bool:
         return self.finished or self.checkpoint.exists()
+
+    def discard_if_damaged(self) -> None:
+        """A training with a file that is cut off starts again."""
+        try:
+            if self.finished:
+                self.summary()
+            if self.begun:
+                with safe_open(self.weights if self.finished else self.checkpoint, framework="numpy"):
+                    pass
+        except (JSONDecodeError, SafetensorError, FileNotFoundError):
+            shutil.rmtree(self.path)
 
     def summary(self) -> dict[str, Any]:
         """`learned` is the kind of block, or None."""

@@ -4,7 +4,7 @@ from setfr.errors import InputError
 from setfr.learning.people import TrainingFaces, training_faces
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import TrainPlan
-from setfr_stages.storage import first_release
+from setfr_stages.storage.first_release.results import trainings
 from setfr_stages.storage.inputs import Inputs
 from setfr_stages.storage.train import TrainFolder
 
@@ -35,9 +35,11 @@ def kept_training(job: Job[TrainPlan], faces: TrainingFaces) -> TrainFolder:
     plan, seen = job.plan, _fingerprint(job.inputs, faces)
     settings = {key: value for key, value in plan.train.as_json().items() if key not in _SOURCES}
     kept = TrainFolder.kept(job.work, [RECIPE_VERSION, plan.learn, plan.encoder_hash, settings, seen])
+    kept.discard_if_damaged()
     if RECIPE_VERSION == 1 and not kept.begun:
-        for folder, read in first_release.trainings(job.work, plan.train.as_json(), plan.learn, plan.encoder_hash):
+        for folder, read in trainings(job.work, plan.train.as_json(), plan.learn, plan.encoder_hash):
             old, inputs = TrainFolder(folder), Inputs(read)
+            old.discard_if_damaged()
             if old.begun and _fingerprint(inputs, choose_faces(inputs, plan)) == seen:
                 kept.copy_from(old)
     return kept

@@ -7,19 +7,6 @@ from setfr.datasets.read import read_dataset
 
 
 @pytest.fixture
-def write(tmp_path):
-    """Writes text or bytes, exactly, to a path under the test's folder."""
-
-    def write(name, content=b"stands for an image"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
-
-
-@pytest.fixture
 def read(tmp_path):
     """Reads the test's folder as a dataset."""
 

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -36,9 +37,10 @@ def run_extract(tmp_path_factory, tmp_path, own_cache_and_no_gpu):
         }
         if paths:
             tables["index/faces"] = faces.with_columns(
-                path=pl.Series(paths),
+                path=pl.Series([os.path.relpath(path, tmp_path) for path in paths]),
                 frame=pl.lit(None, pl.Int32),
                 file_size=pl.Series([stat and stat.st_size for stat in stats]),
+                file_sha256=pl.Series([file_sha256(Path(path)) if os.path.exists(path) else "" for path in paths]),
                 file_mtime=pl.Series([stat and stat.st_mtime_ns for stat in stats]),
             )
         if subjects:

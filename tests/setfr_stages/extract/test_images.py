@@ -1,4 +1,4 @@
-import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,11 @@ from PIL import Image
 
 from setfr import hardware
 from setfr.encoders import encoder as encoder_module
+from setfr.encoders import stream
 from setfr.errors import InputError
 from setfr_stages import extract
 from setfr_stages.engine.encoder import resolve_encoder
-from setfr_stages.extract import images
+from setfr_stages.extract import images, worker
 from setfr_stages.settings.encoder import EncoderSettings
 from setfr_stages.storage.hashes import file_sha256
 from setfr_stages.storage.shards import ShardStore
@@ -54,11 +55,11 @@ def test_only_new_or_changed_faces_are_embedded(linear, photos, run_extract):
     assert run_extract(onnx(model), *fives(photos, 30)).summary["embedded"] == 30
     assert run_extract(onnx(model), *fives(photos)).summary["embedded"] == 10
     assert run_extract(onnx(model), *fives(photos), batch_size=5, workers=3).summary["embedded"] == 0
-    Image.fromarray(photos.pixels[0]).save(photos.paths[7])
+    Image.fromarray(255 - photos.pixels[0]).save(photos.paths[7])
     photos.matrices[9, 0, 2] = -4
     result = run_extract(onnx(model), *fives(photos))
     crops = photos.crops.copy()
-    crops[7], crops[9] = crops[0], photos.pixels[9, 2:18, 4:20]
+    crops[7], crops[9] = 255 - crops[0], photos.pixels[9, 2:18, 4:20]
     assert result.summary["embedded"] == 2
     assert_allclose(result.vectors, model.expected(crops), atol=1e-3)
 
@@ -80,7 +81,7 @@ def test_a_full_disk_loses_only_unfinished_shards(linear, photos, run_extract, m
     model, append = linear(), ShardStore.append
 
     def until_full(store, table):
-        if len(store.files()) == 3:
+        if len(table) and len(store.files()) == 3:
             raise OSError(28, "No space left on device")
         append(store, table)
 
@@ -95,11 +96,11 @@ def test_a_full_disk_loses_only_unfinished_shards(linear, photos, run_extract, m
 
 def test_bad_files_are_listed_and_too_many_stop_the_run(linear, photos, run_extract):
     model = linear()
-    os.remove(photos.paths[1])
+    Path(photos.paths[1]).write_text("no picture")
     Path(photos.paths[2]).write_bytes(b"")
     photos.matrices[3, 0, 2] = -500
     result = run_extract(onnx(model), *fives(photos, 10), limit=0.3)
-    assert result.failures.select("face", "status").rows() == [(1, "missing"), (2, "unreadable"), (3, "box_outside")]
+    assert result.failures.select("face", "status").rows() == [(1, "unreadable"), (2, "unreadable"), (3, "box_outside")]
     assert_allclose(result.vectors, model.expected(photos.crops[[0, 4, 5, 6, 7, 8, 9]]), atol=1e-3)
     with pytest.raises(InputError, match=r"40\.0% of 10, and detect\.max_failures allows 30\.0%"):
         run_extract(onnx(model), *fives(photos, 10), unusable=[9], limit=0.3)
@@ -143,9 +144,36 @@ def test_a_cluster_gives_the_same_embeddings_and_failures(linear, photos, run_ex
 
     monkeypatch.setattr(images, "CPU_SHARD", 10)
     model = linear()
-    os.remove(photos.paths[39])
+    Path(photos.paths[39]).write_text("no picture")
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback) as cluster:
         result = run_extract(onnx(model), *fives(photos), scheduler=cluster.scheduler_address)
     assert_allclose(result.vectors, model.expected(photos.crops[:39]), atol=1e-3)
     assert result.failures["face"].to_list() == [39]
+    assert worker._loaded is None  # The cluster's worker is a thread of this process.
+
+
+def test_a_file_is_known_by_its_content_and_a_cut_off_shard_is_made_again(linear, photos, run_extract, tmp_path):
+    model, (members, paths, matrices) = linear(), fives(photos, 5)
+    first = run_extract(onnx(model), members, paths, matrices)
+    moved = [shutil.copyfile(path, f"{path}.moved") for path in paths]
+    assert run_extract(onnx(model), members, moved, matrices + 1e-12).summary["embedded"] == 0
+    [shard] = tmp_path.glob("work/extract-*/shard-*")
+    shard.write_bytes(shard.read_bytes()[:-100])
+    again = run_extract(onnx(model), members, paths, matrices)
+    assert again.summary["embedded"] == 5
+    assert_array_equal(again.vectors, first.vectors)
+
+
+def test_a_photo_replaced_under_the_encoder_is_not_stored_as_the_old_one(linear, photos, run_extract, monkeypatch):
+    model, embed, original = linear(), stream.embed_files, Path(photos.paths[0]).read_bytes()
+
+    def replaces_a_photo_first(*arguments):
+        shutil.copyfile(photos.paths[9], photos.paths[0])
+        return embed(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"0\.png changed during the run"):
+        patch.setattr(stream, "embed_files", replaces_a_photo_first)
+        run_extract(onnx(model), *fives(photos, 5))
+    Path(photos.paths[0]).write_bytes(original)
+    assert_allclose(run_extract(onnx(model), *fives(photos, 5)).vectors, model.expected(photos.crops[:5]), atol=1e-3)

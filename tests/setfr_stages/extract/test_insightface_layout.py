@@ -10,6 +10,7 @@ from setfr_stages import align, detect, extract, index
 from setfr_stages.engine.encoder import resolve_encoder
 from setfr_stages.engine.job import Execution, Job
 from setfr_stages.engine.plans import AlignPlan, DetectPlan, ExtractPlan, IndexPlan
+from setfr_stages.engine.survey import survey
 from setfr_stages.settings.dataset import DatasetSettings
 from setfr_stages.settings.detect import DetectSettings
 from setfr_stages.settings.encoder import EncoderSettings
@@ -44,7 +45,7 @@ def test_each_line_gets_its_own_photos_reference_embedding(shared, tmp_path):
     model = EncoderSettings(name="onnx", path=str(shared / "models/mobilefacenet.onnx"))
     encoder = resolve_encoder(model, False, file_sha256)
     plans = {
-        "index": IndexPlan(dataset=DatasetSettings(name="ijbc", root=str(tmp_path))),
+        "index": survey(IndexPlan(dataset=DatasetSettings(name="ijbc", root=str(tmp_path))), tmp_path).plan,
         "detect": DetectPlan(detect=DetectSettings()),
         "align": AlignPlan(crop=encoder.crop),
         "extract": ExtractPlan(encoder=encoder, max_failures=0),
@@ -53,7 +54,7 @@ def test_each_line_gets_its_own_photos_reference_embedding(shared, tmp_path):
     folders = {name: tmp_path / name for name in stages}
     for name, stage in stages.items():
         folders[name].mkdir()
-        stage.run(Job(plans[name], folders[name], Inputs(folders), tmp_path / "work", Execution("cpu")))
+        stage.run(Job(plans[name], folders[name], Inputs(folders, tmp_path), tmp_path / "work", Execution("cpu")))
 
     assert set(read_table(folders["detect"] / "faces.parquet")["status"]) == {"given"}
     part = read_table(folders["extract"] / "part-00000.parquet")

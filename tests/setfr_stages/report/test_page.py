@@ -132,8 +132,8 @@ def test_faces_lost_in_extract_are_counted_and_listed(job):
 
 def test_without_images_the_weights_are_drawn_alone(job):
     assert Page(job).count("img") == 1 + 4 + (4 + 1) + (1 + 1) + (4 + 1)  # the sheet, the burst, three pairs
-    (job.inputs.align.path / "contact_sheet.jpg").unlink()
-    page = Page(job)
+    precomputed = job.plan.encoder.model_copy(update={"name": "precomputed"})
+    page = Page(replace(job, plan=job.plan.model_copy(update={"encoder": precomputed})))
     assert page.count("img") == 0 and "0.80 1.60 3.48" in page.text
 
 

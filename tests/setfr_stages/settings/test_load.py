@@ -67,7 +67,18 @@ def test_choosing_an_encoder_forgets_the_last_one_in_any_order(root):
 def test_typed_paths_start_at_the_current_folder_and_stay_text(root, monkeypatch):
     monkeypatch.chdir(root / "conf")
     override(root, "dataset=folder", "dataset.root=007")
-    assert read_params(root)["dataset"]["root"] == str(root / "conf" / "007")
+    assert read_params(root)["dataset"]["root"] == "conf/007"
+
+
+def test_paths_inside_the_workspace_are_saved_relative_to_it_however_they_are_typed(root, tmp_path_factory):
+    link, outside = tmp_path_factory.mktemp("home") / "link", tmp_path_factory.mktemp("disk") / "m.onnx"
+    link.symlink_to(root)
+    typed = ["dataset=folder", f"dataset.root={link}/~a", "encoder=onnx", f"encoder.path={outside}"]
+    settings = override(root, *typed, f"aggregate.method={root}/code/mine.py:pool")
+    params = read_params(root)
+    saved = params["dataset"]["root"], params["encoder"]["path"], params["aggregate"]["method"]
+    assert saved == ("./~a", str(outside), "code/mine.py:pool")
+    assert (settings.dataset.root, settings.aggregate.plugin) == (f"{root}/~a", (f"{root}/code/mine.py", "pool"))
 
 
 def test_only_the_sample_defaults_to_the_small_encoder(root):

@@ -20,7 +20,7 @@ _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
 
 
 def find(source: Source) -> Layout:
-    if not any(entry.is_dir() for entry in entries(source.root)):
+    if source.images and not any(entry.is_dir() for entry in entries(source.root)):
         raise wrong_root(source.root, "a folder of photos or videos for each person")
     return Layout(read, source.root, own_pairs(source), (source.root,), files_are_rows=True)
 

@@ -13,6 +13,7 @@ from setfr_stages.cli.compare.results import Comparison
 from setfr_stages.cli.stage import stages
 from setfr_stages.engine.lock import locked
 from setfr_stages.engine.plans import ReportPlan
+from setfr_stages.engine.reads import changed
 from setfr_stages.engine.variants import prepare
 from setfr_stages.evaluate import evaluate_many
 from setfr_stages.report.charts import cmc_chart, roc_chart
@@ -39,8 +40,11 @@ def _run(workspace: Path, variants: list[Variant], baseline: int, swept: Sweep |
     command = "sweep" if swept else "compare"
     with locked(workspace):
         prepared = prepare(workspace, [list(variant.overrides) for variant in variants], stages)
+        keys = [job.key for job, _ in prepared]
         metrics = evaluate_many([job for job, _ in prepared], baseline)
-        notices = [[about.encoder.notice or ""] for _, about in prepared]
+        if keys != [job.key for job, _ in prepared]:  # `dvc checkout`, for one, does not ask for our lock.
+            raise changed("An earlier stage's result")
+        notices = [about.notices for _, about in prepared]
         notes = [
             [*sample_notes(about.settings), *job.inputs.index.notes, *job.inputs.aggregate.notes, *result["notes"]]
             for (job, about), result in zip(prepared, metrics, strict=True)
