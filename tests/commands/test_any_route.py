@@ -113,6 +113,10 @@ class Study:
         with suppress(ProcessLookupError):
             send(process.pid, number)
         process.communicate(timeout=60)
+        with suppress(ProcessLookupError):  # DVC heeds a dead run's claims until its processes have been reaped.
+            for _ in range(200):
+                os.killpg(process.pid, 0)
+                time.sleep(0.05)
 
     def change(self):
         edits = [self.edit_setting] * 3 + [self.replace_photo] * 2 + [self.add_photo, self.remove_photo, self.edit_list]

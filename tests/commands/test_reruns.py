@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from tests.fixtures.workspaces import Workspace
 
+from setfr_stages.settings.load import read_params, write_params
+
 POOLING = ["aggregate", "evaluate", "report"]
 RUN = ("setfr-pipe", "run")
 
@@ -122,6 +124,16 @@ def test_a_cut_off_output_is_made_again_though_it_is_linked_into_the_cache(space
     space.run("aggregate.lambda=0.5")
     assert part.stat().st_size > 100
     np.testing.assert_array_equal(space.vectors(), before)
+
+
+def test_a_stage_that_runs_alone_mends_a_cut_off_plan_and_says_which_edit_it_misses(space):
+    (space.root / "plan/aggregate.json").unlink()
+    (space.root / "plan/aggregate.json").write_text("{")
+    assert "earlier" not in space.call("setfr-pipe", "stage", "aggregate")
+    params = read_params(space.root)
+    write_params(params | {"detect": {"min_face": 33}}, space.root)
+    assert "made from earlier detect settings" in space.call("setfr-pipe", "stage", "aggregate")
+    write_params(params, space.root)
 
 
 def test_a_stage_refuses_inputs_from_other_settings(space):

@@ -71,6 +71,14 @@ def test_an_experiment_in_a_temporary_folder_only_pools(study):
     assert ran == ["aggregate", "evaluate", "report"]
 
 
+def test_an_experiment_in_a_temporary_folder_sees_the_files_that_git_ignores(study, tmp_path):
+    copy = study.copy(tmp_path / "copy")
+    shutil.rmtree(copy.root / "people/person 3")
+    with copy.without_models():
+        said = copy.call("dvc", "exp", "run", "--temp")
+    assert "9 templates" in said and "not there" not in said and AWAY not in said
+
+
 def test_a_copy_runs_its_own_plug_in_and_data(study, tmp_path):
     copy = study.copy(tmp_path / "copy", without=[".work"])
     (copy.root / "mine.py").write_text(PLUG_IN.format("-sets.quality ** options.lam"))

@@ -5,6 +5,7 @@ That release knew a file by its absolute path. So that the archive can be unpack
 reach the files through /proc/self/cwd. Never remake it.
 """
 
+import json
 import os
 import shutil
 import sys
@@ -59,6 +60,15 @@ def test_a_row_is_adopted_only_once_and_not_for_what_has_changed(old):
     old.run("stage=train")
     assert old.embedded() == 1
     assert (old.root / "data/train_model/weights.safetensors").read_bytes() != weights
+
+
+def test_weights_that_were_trained_on_fewer_faces_are_not_adopted(old):
+    for summary in (*old.root.glob(".work/train/*/train.json"), old.root / "data/train_model/train.json"):
+        about = json.loads(summary.read_text())
+        summary.unlink()
+        summary.write_text(json.dumps(about | {"faces": about["faces"] - 1}))
+    with old.without_models():
+        assert "torch was needed" in old.call("setfr-pipe", "compare", "own:evaluate.seed=0", "mean", succeeds=False)
 
 
 def test_each_recipe_still_gives_what_its_version_gave(old):

@@ -14,7 +14,8 @@ from setfr_stages.storage.places import METRICS, REPORT, REPORTS
 def print_result(workspace: Path) -> None:
     """The workspace's headline numbers, what they must be read with, and where the report is."""
     plan = cast(ReportPlan, read_plan("report", workspace))
-    print(f"\n{plan.settings.dataset.name}, encoder {plan.encoder.name}, method {plan.settings.aggregate.method}")
+    method = plan.settings.aggregate.as_json(workspace)["method"]
+    print(f"\n{plan.settings.dataset.name}, encoder {plan.encoder.name}, method {method}")
     print_summary(read_json(workspace / REPORTS / METRICS))
     for notice in plan.notices:
         print(f"Note: {notice}")

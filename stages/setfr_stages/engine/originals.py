@@ -11,6 +11,7 @@ from setfr.errors import InputError
 from setfr_stages.engine.reads import changed
 from setfr_stages.engine.survey import inventory
 from setfr_stages.storage.hashes import State, file_sha256, state_of
+from setfr_stages.storage.places import PARAMS
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def find_originals(faces: pl.DataFrame, root: Path, work: Path, task: str) -> Or
         if state is None:
             raise InputError(
                 f"{len(faces):,} faces have not been {task} with these settings, and {root / name} is not there. "
-                "Bring the images back, or keep to the settings that are stored."
+                f"Bring the images back, or undo the change to the dataset, detect or encoder settings in {PARAMS}."
             )
         if sha256 != indexed:
             raise changed(root / name)

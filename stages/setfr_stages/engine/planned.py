@@ -5,10 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from setfr_stages.engine.graph import SECTIONS
+from setfr_stages.engine.graph import SECTIONS, STAGES
 from setfr_stages.engine.job import Execution
 from setfr_stages.storage.files import read_json, write_json
-from setfr_stages.storage.hashes import digest
+from setfr_stages.storage.hashes import digest, recall
 from setfr_stages.storage.places import plan_file
 
 if TYPE_CHECKING:
@@ -42,6 +42,10 @@ def plan_again(workspace: Path) -> None:
     write_plans(as_stored(plans, params, workspace), workspace)
 
 
+def plans_are_whole(workspace: Path) -> bool:
+    return all(recall(workspace / plan_file(name)) for name in (*STAGES, "execution", "params"))
+
+
 def read_plan(name: str, workspace: Path) -> "Plan":
     from setfr_stages.engine.plans import parse_plan
 
@@ -56,8 +60,7 @@ def edited_sections(workspace: Path) -> list[str]:
     """The sections of conf/params.yaml that are not as they were planned; all, if there are no plans."""
     from setfr_stages.settings.load import read_params
 
-    file = workspace / plan_file("params")
-    planned = read_json(file) if file.exists() else {}
+    planned = recall(workspace / plan_file("params"))
     return [name for name, now in _sections(read_params(workspace)).items() if now != planned.get(name)]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from setfr.errors import InputError
 from setfr.hardware import core_count
 from setfr_stages.engine.encoder import resolve_encoder
-from setfr_stages.engine.graph import OUTPUTS, STAGES
+from setfr_stages.engine.graph import OUTPUTS, SIDES, STAGES
 from setfr_stages.engine.job import Execution
 from setfr_stages.engine.plans import (
     AggregatePlan,
@@ -25,12 +25,13 @@ from setfr_stages.engine.plans import (
 from setfr_stages.engine.progress import warn
 from setfr_stages.engine.source import fingerprint
 from setfr_stages.engine.survey import Survey, survey
+from setfr_stages.engine.upgrade import paths_of_an_original
 from setfr_stages.settings.dataset import DatasetSettings
 from setfr_stages.settings.encoder import PRECOMPUTED
 from setfr_stages.settings.sections import Settings, Study
 from setfr_stages.storage.first_release.results import keep_trainings
 from setfr_stages.storage.hashes import file_sha256
-from setfr_stages.storage.kept import earlier_encoder, keep, keep_lock
+from setfr_stages.storage.kept import earlier_encoder, keep, keep_index, keep_lock
 from setfr_stages.storage.places import WORK, stage_folder, stored_path
 
 
@@ -56,6 +57,9 @@ class Planner:
         keep_lock(workspace)
         for name, stage in STAGES.items():
             keep(stage.module, workspace / stage_folder(name), workspace / WORK)
+        for side in SIDES:
+            index, extract = (workspace / stage_folder(f"{module}@{side}") for module in ("index", "extract"))
+            keep_index(index, extract, workspace / WORK)
 
     def plan(self, settings: Settings) -> Plans:
         absent: list[str] = []
@@ -69,7 +73,7 @@ class Planner:
         else:
             plans |= self._image_stages(training, encoder, settings.encoder.path, settings)
         plans |= self._pooling_stages(encoder, settings, absent)
-        self._tell(*absent)
+        self._tell(*absent, *paths_of_an_original(settings, self.workspace))
         compute: dict[str, Any] = settings.compute.model_dump() | {"workers": settings.compute.workers or core_count()}
         for name, stage in STAGES.items():
             plans[name] = plans[name].model_copy(update={"code": plans[name].code or fingerprint(stage.module)})

@@ -6,12 +6,13 @@ from pathlib import Path
 from setfr.errors import InputError
 from setfr_stages.engine.graph import SECTIONS, STAGES, before
 from setfr_stages.engine.job import Execution, Job, Stages, result_key
-from setfr_stages.engine.planned import edited_sections, plan_again, read_execution, read_plan
+from setfr_stages.engine.planned import edited_sections, plan_again, plans_are_whole, read_execution, read_plan
 from setfr_stages.engine.plans import IdlePlan, Plan
+from setfr_stages.engine.progress import warn
 from setfr_stages.engine.reads import changed, changed_file, check_reads
 from setfr_stages.storage.files import copy_file
-from setfr_stages.storage.kept import keep
-from setfr_stages.storage.places import PARAMS, PUBLISHED, REPORTS, WORK, plan_file, stage_folder
+from setfr_stages.storage.kept import keep, keep_index
+from setfr_stages.storage.places import PARAMS, PUBLISHED, REPORTS, WORK, stage_folder
 from setfr_stages.storage.stamps import empty, read_stamp, write_stamp
 
 
@@ -25,14 +26,16 @@ def run_in_workspace(name: str, workspace: Path, stages: Stages) -> None:
     def edited() -> bool:
         return SECTIONS.get(STAGES[name].module) in edited_sections(workspace)
 
-    outdated = edited() or not (workspace / plan_file("params")).exists()
-    if outdated or changed_file(read_plan(name, workspace), workspace / WORK):
+    if not plans_are_whole(workspace) or edited() or changed_file(read_plan(name, workspace), workspace / WORK):
         plan_again(workspace)
     _run_planned(name, workspace, stages)
     while edited():
         print(f"{PARAMS} was edited while {name} ran, so it runs again.", flush=True)
         plan_again(workspace)
         _run_planned(name, workspace, stages)
+    earlier = {SECTIONS.get(STAGES[source].module) for source in before(name)}
+    if unheeded := [section for section in edited_sections(workspace) if section in earlier]:
+        warn(f"{name} was made from earlier {', '.join(unheeded)} settings than {PARAMS} holds. Run `setfr-pipe run`.")
 
 
 def _run_planned(name: str, workspace: Path, stages: Stages) -> None:
@@ -42,7 +45,8 @@ def _run_planned(name: str, workspace: Path, stages: Stages) -> None:
         raise InputError(f"{name} needs {stale[0]}, which is missing or from other settings. Run `setfr-pipe run`.")
     if isinstance(plan, IdlePlan):  # No job is made, since that imports the readers of every table.
         empty(out)
-        write_stamp(out, _key(name, plan, held, workspace), [], plan.as_json())
+        inputs = _inputs(name, held)
+        write_stamp(out, result_key(plan, inputs, workspace), inputs, [], plan.as_json())
         return
     folders = {known_as: workspace / stage_folder(source) for known_as, source in stage.inputs.items()}
     run_jobs(stage.module, [make_job(plan, out, folders, workspace, read_execution(workspace))], stages)
@@ -61,14 +65,13 @@ def _held(plans: Mapping[str, Plan], workspace: Path) -> dict[str, str]:
     held: dict[str, str] = {}
     for name, plan in plans.items():
         stamp = read_stamp(workspace / stage_folder(name))
-        if stamp and stamp.key == _key(name, plan, held, workspace):
+        if stamp and stamp.key == result_key(plan, _inputs(name, held), workspace):
             held[name] = stamp.content
     return held
 
 
-def _key(name: str, plan: Plan, held: dict[str, str], workspace: Path) -> str:
-    inputs = {known_as: held[source] for known_as, source in STAGES[name].inputs.items() if source in held}
-    return result_key(plan, inputs, workspace)
+def _inputs(name: str, held: dict[str, str]) -> dict[str, str]:
+    return {known_as: held[source] for known_as, source in STAGES[name].inputs.items() if source in held}
 
 
 def make_job(plan: Plan, out: Path, folders: dict[str, Path], workspace: Path, execution: Execution) -> Job[Plan]:
@@ -90,5 +93,8 @@ def run_jobs(module: str, jobs: list[Job[Plan]], stages: Stages) -> None:
         if job.key != key:
             raise changed("An earlier stage's result")
         check_reads(job.plan, job.work)
-        write_stamp(job.out, key, sorted(store.name for store in job.stores), job.plan.as_json(job.workspace))
+        stores = sorted(store.name for store in job.stores)
+        write_stamp(job.out, key, job.inputs.content(), stores, job.plan.as_json(job.workspace))
         keep(module, job.out, job.work, made_here=True)
+        if module == "extract":
+            keep_index(job.inputs.index.path, job.out, job.work)

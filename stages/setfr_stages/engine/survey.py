@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from setfr.datasets.layouts import locate
 from setfr.datasets.layouts.base import Layout, Source
+from setfr.datasets.walk import is_media, walk
 from setfr.errors import InputError
 from setfr_stages.engine.plans import IndexPlan
 from setfr_stages.engine.progress import Progress
 from setfr_stages.storage.hashes import file_sha256
 from setfr_stages.storage.inventory import Inventory
 from setfr_stages.storage.kept import index_copy
-from setfr_stages.storage.places import WORK
+from setfr_stages.storage.places import WORK, found_path, stage_folder, stored_path
 from setfr_stages.storage.stamps import read_stamp
 
 if TYPE_CHECKING:
@@ -46,21 +47,26 @@ def survey(plan: IndexPlan, workspace: Path) -> Survey:
         if source.images or layout.files_are_rows:
             files, present = inventory(work, layout.root).summary(list(layout.files(layout)))
     except InputError:
-        if not last or _any_image_left(copy, workspace):
+        if not last or _any_image_left(copy, workspace) or _holds_images(source.root):
             raise
         lists = _lists_without_images(source, work)
-        if lists is None and any(map(os.path.exists, last.reads)):
-            raise
+        if lists is None:
+            left = [Path(path) for path in last.reads if os.path.exists(path)]
+            if any(path.is_relative_to(source.root) for path in left):
+                raise
+            lists = last.reads | {str(path): file_sha256(path, work) for path in left}
         return _away(last, copy, lists)
     now = plan.model_copy(update={"files": files, "reads": _lists(layout, work)})
-    if not last or last.files == files:
+    if not last:
+        return Survey(now, gone=_gone_on_the_way(now, layout.root, workspace))
+    if last.files == files:
         return Survey(now)
-    return Survey(now, gone=_gone(copy, workspace)) if present else _away(last, copy, now.reads)
+    return Survey(now, gone=_gone(copy, layout.root, workspace)) if present else _away(last, copy, now.reads)
 
 
-def _away(last: IndexPlan, copy: Path, lists: dict[str, str] | None) -> Survey:
+def _away(last: IndexPlan, copy: Path, lists: dict[str, str]) -> Survey:
     """Any lists that are there must be those that the stored index was made from."""
-    if lists is not None and lists != last.reads:
+    if lists != last.reads:
         changed = min(path for path, _ in lists.items() ^ last.reads.items())
         raise InputError(
             f"{changed} has changed, and none of the dataset's images is there to index it again. "
@@ -70,7 +76,9 @@ def _away(last: IndexPlan, copy: Path, lists: dict[str, str] | None) -> Survey:
 
 
 def _lists(layout: Layout, work: Path) -> dict[str, str]:
-    return {os.path.abspath(path): file_sha256(path, work) for path in layout.lists.values()}
+    """Under the paths that a stored plan gives back."""
+    stored = {stored_path(os.path.abspath(path), work.parent): path for path in layout.lists.values()}
+    return {str(found_path(name, work.parent)): file_sha256(path, work) for name, path in stored.items()}
 
 
 def _lists_without_images(source: Source, work: Path) -> dict[str, str] | None:
@@ -84,11 +92,22 @@ def _any_image_left(copy: Path, workspace: Path) -> bool:
     return (root := index.root).is_dir() and any(os.path.exists(f"{root}/{name}") for name in index.files())
 
 
-def _gone(copy: Path, workspace: Path) -> str | None:
-    index = _open(copy, workspace)
-    root, names = index.root, index.files()
+def _holds_images(root: Path) -> bool:
+    return root.is_dir() and any(map(is_media, walk(root)))
+
+
+def _gone_on_the_way(plan: IndexPlan, root: Path, workspace: Path) -> str | None:
+    """Against the workspace's own index, which may be of the same dataset under another root."""
+    own = workspace / stage_folder(f"index@{plan.side}")
+    stamp = read_stamp(own)
+    return _gone(own, root, workspace) if plan.files and stamp and stamp.plan["files"] != plan.files else None
+
+
+def _gone(index: Path, root: Path, workspace: Path) -> str | None:
+    """If all are, it is another dataset."""
+    names = _open(index, workspace).files()
     gone = [name for name in names if not os.path.exists(f"{root}/{name}")]
-    if not gone:
+    if len(gone) in (0, len(names)):
         return None
     return (
         f"{len(gone):,} of the {len(names):,} photos and videos of the last run are gone, such as {gone[0]}. "

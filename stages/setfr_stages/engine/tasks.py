@@ -1,7 +1,8 @@
 """Run a function over shards of work with Dask: on threads here, or on a cluster."""
 
 import logging
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,8 @@ from setfr_stages.engine.progress import Progress
 
 T = TypeVar("T")
 _PATIENCE = "15s"  # with a scheduler that does not answer
+_WORKERLESS_SECONDS = 30  # long enough for a nanny to restart its worker
+_RESUME = "Finished work is kept: repeat the command to resume."
 
 
 def run_shards(
@@ -68,7 +71,7 @@ def _on_threads(calls: Sequence[Callable[[], T]], workers: int, finished: Callab
 def _on_cluster(
     calls: Sequence[Callable[[], T]], address: str, finished: Callable[[int], None], release: Callable[[], None] | None
 ) -> list[T]:
-    from distributed import Client, KilledWorker, as_completed
+    from distributed import Client, KilledWorker
 
     # We say what went wrong. Dask would add a traceback for each task.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
@@ -79,7 +82,6 @@ def _on_cluster(
             f"dask.scheduler: no scheduler answers at {address} ({error}). "
             "Start it, or set dask.scheduler=null to run on this machine."
         ) from error
-    resume = "Finished work is kept: repeat the command to resume."
     numbers: dict[Any, int] = {}
     with client:
         try:
@@ -87,21 +89,35 @@ def _on_cluster(
                 print(f"Waiting for a worker to join {address}.", flush=True)
             numbers = {client.submit(call, pure=False): number for number, call in enumerate(calls)}
             results = {}
-            for future in as_completed(numbers, loop=client.loop):
+            for future in _while_staffed(client, numbers):
                 results[numbers[future]] = future.result()
                 finished(numbers[future])
             return [results[number] for number in range(len(calls))]
         except KilledWorker as error:
             raise InputError(
                 f"The cluster's workers died on one shard, most recently {error.last_worker.address}. The usual "
-                f"cause is too little memory; their logs will say. {resume}"
+                f"cause is too little memory; their logs will say. {_RESUME}"
             ) from None
         except Exception as error:
             if isinstance(error, CancelledError) or client.status != "running":
-                raise InputError(f"dask.scheduler: lost the scheduler at {address}. {resume}") from None
+                raise InputError(f"dask.scheduler: lost the scheduler at {address}. {_RESUME}") from None
             raise
         finally:
             if release and client.status == "running":
                 with suppress(OSError, CancelledError):
                     client.cancel(list(numbers))
                     client.run(release, on_error="ignore")
+
+
+def _while_staffed(client: Any, futures: Collection[Any]) -> Iterator[Any]:
+    """The futures as they finish. We wait for the first worker, but not for ever after the last has gone."""
+    from distributed import as_completed
+
+    finishing, last_seen = as_completed(futures, loop=client.loop), None
+    while not finishing.is_empty():
+        if client.nthreads():
+            last_seen = time.monotonic()
+        elif last_seen and time.monotonic() - last_seen > _WORKERLESS_SECONDS:
+            raise InputError(f"dask.scheduler: the cluster has no worker left. Start one. {_RESUME}")
+        yield from finishing.next_batch(block=False)
+        time.sleep(0.1)

@@ -8,13 +8,14 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from setfr.pooling.names import split_plugin
 from setfr_stages.engine.graph import SECTIONS
 from setfr_stages.engine.progress import warn
 from setfr_stages.settings.load import read_params, write_params
 from setfr_stages.settings.sections import Settings
 from setfr_stages.storage.files import copy_file
 from setfr_stages.storage.first_release import DVC_FILE_SHA256
-from setfr_stages.storage.places import DVC_FILE, PARAMS
+from setfr_stages.storage.places import DVC_FILE, PARAMS, is_workspace
 from setfr_stages.storage.template import template_root
 
 
@@ -33,6 +34,26 @@ def upgrade(params: dict[str, Any], settings: Settings, workspace: Path) -> None
         print(f"{PARAMS}: made {', '.join(moved)} relative to the workspace, so that a copy uses its own files.")
     if added:
         print(f"{PARAMS}: added the empty sections {', '.join(added)}, which {DVC_FILE} watches.")
+
+
+def paths_of_an_original(settings: Settings, workspace: Path) -> Iterator[str]:
+    """Warnings for a copy that was made while the settings held absolute paths."""
+    for key, value in _texts(settings.as_json(workspace)):
+        path = Path(plugin[0] if (plugin := split_plugin(value)) else value)
+        other = next(filter(is_workspace, (path, *path.parents)), None) if path.is_absolute() else None
+        if other and os.path.exists(workspace / (own := path.relative_to(other))):
+            yield (
+                f"{key} leads into another workspace, {other}, so this one's own {own} is not used. "
+                f"If this is a copy, set {key} again."
+            )
+
+
+def _texts(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in section.items():
+        if isinstance(value, dict):
+            yield from _texts(value, f"{prefix}{key}.")
+        elif isinstance(value, str):
+            yield prefix + key, value
 
 
 def _make_relative(written: dict[str, Any], absolute: dict[str, Any], stored: dict[str, Any]) -> Iterator[str]:

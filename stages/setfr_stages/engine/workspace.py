@@ -5,7 +5,7 @@ from pathlib import Path
 
 from setfr.errors import InputError
 from setfr_stages.engine.graph import OUTPUTS
-from setfr_stages.storage.places import DVC_FILE, PARAMS, REPORTS
+from setfr_stages.storage.places import DVC_FILE, PARAMS, REPORTS, is_workspace
 from setfr_stages.storage.template import template_root
 
 _IGNORED = {
@@ -18,7 +18,7 @@ def find() -> Path:
     """The workspace that the current folder is in."""
     here = Path.cwd()
     for folder in (here, *here.parents):
-        if (folder / DVC_FILE).is_file() and (folder / PARAMS).is_file():
+        if is_workspace(folder):
             return folder
     raise InputError(f"{here} is not in a workspace (dvc.yaml and conf/params.yaml). Make one: setfr-pipe init DIR")
 

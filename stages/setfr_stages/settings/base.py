@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, SerializationInfo, ValidationInfo
 
-from setfr_stages.storage.places import stored_path
+from setfr_stages.storage.places import found_path, stored_path
 
 
 def absolute(path: str, info: ValidationInfo) -> str:
@@ -15,7 +15,7 @@ def absolute(path: str, info: ValidationInfo) -> str:
     A path that was typed by way of a link to the workspace is taken from the workspace itself.
     """
     context = info.context or {}
-    whole = Path(os.path.abspath(os.path.join(context.get("base", ""), os.path.expanduser(path))))
+    whole = Path(os.path.abspath(found_path(os.path.expanduser(path), Path(context.get("base", "")))))
     if (workspace := context.get("typed_in")) and not whole.is_relative_to(workspace):
         for folder in (whole, *whole.parents):
             if os.path.realpath(folder) == os.path.realpath(workspace):

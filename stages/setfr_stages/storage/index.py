@@ -11,7 +11,7 @@ import pyarrow as pa
 from setfr.evaluation.protocol import Pairs, Protocol, make_protocol, number_type
 from setfr.faces.columns import BOX, POINTS
 from setfr_stages.storage.files import read_json, write_json
-from setfr_stages.storage.places import stored_path
+from setfr_stages.storage.places import found_path, stored_path
 from setfr_stages.storage.tables import read_table, write_table
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class IndexFolder:
     @property
     def root(self) -> Path:
         """Where the faces' paths start."""
-        return self.workspace / str(self._about()["root"])
+        return found_path(str(self._about()["root"]), self.workspace)
 
     @property
     def source_rows(self) -> int:

@@ -13,10 +13,11 @@ from setfr_stages.storage.places import DVC_LOCK, EARLIER_LOCKS
 from setfr_stages.storage.stamps import Stamp, copy_result, expose_damage, read_stamp
 
 ENCODERS = "encoders"
+_MARK = "holds-"
 
 
 def index_copy(work: Path, plan: dict[str, Any]) -> Path:
-    """Where the latest index of the dataset that a stored plan names is kept."""
+    """Where the latest embedded index of the dataset that a stored plan names is kept."""
     return work / f"index-{digest([plan[key] for key in ('dataset', 'side', 'images')])}"
 
 
@@ -29,17 +30,25 @@ def keep(module: str, folder: Path, work: Path, made_here: bool = False) -> None
     """Take in a stage's result. The stores already hold the rows of one that was just `made_here`."""
     if (stamp := read_stamp(folder)) is None:
         expose_damage(folder)
-    elif module == "index":
-        if stamp.plan["dataset"] and read_stamp(copy := index_copy(work, stamp.plan)) != stamp:
-            copy_result(folder, copy, stamped=True)
-    else:
+    elif module in ("detect", "extract", "train"):
         if module == "extract" and "encoder" in stamp.plan:
             _keep_encoder(stamp, work)
-        for store in stamp.stores:
-            if not (mark := work / store / f"holds-{stamp.content}").exists():
+        for store in (work / name for name in stamp.stores):
+            mark = store / f"{_MARK}{stamp.content}.json"
+            held = recall(mark).get("files")
+            if held is None or not held.items() <= _sizes(store).items():
                 if not made_here:
-                    _restock(module, folder, work / store)
-                mark.touch()
+                    _restock(module, folder, store)
+                write_json({"files": _sizes(store)}, mark)
+
+
+def keep_index(index: Path, extract: Path, work: Path) -> None:
+    """Only an index whose faces were embedded can stand in for the images. A failed run's does not replace it."""
+    stamp, embedded = read_stamp(index), read_stamp(extract)
+    if not (stamp and embedded and stamp.plan["dataset"] and embedded.inputs["index"] == stamp.content):
+        return
+    if read_stamp(copy := index_copy(work, stamp.plan)) != stamp:
+        copy_result(index, copy, stamped=True)
 
 
 def keep_lock(workspace: Path) -> None:
@@ -48,6 +57,10 @@ def keep_lock(workspace: Path) -> None:
         copy = workspace / EARLIER_LOCKS / f"{file_sha256(lock)[:20]}.yaml"
         if not copy.exists():
             copy_file(lock, copy)
+
+
+def _sizes(store: Path) -> dict[str, int]:
+    return {file.name: file.stat().st_size for file in store.glob("[!.]*") if not file.name.startswith(_MARK)}
 
 
 def _keep_encoder(stamp: Stamp, work: Path) -> None:

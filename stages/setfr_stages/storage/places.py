@@ -1,5 +1,6 @@
 """Where things are in a workspace. Paths start at its root."""
 
+import os
 from pathlib import Path
 
 DVC_FILE = Path("dvc.yaml")
@@ -16,6 +17,7 @@ VARIANTS = WORK / "variants"
 EARLIER_LOCKS = WORK / "locks"
 HASHES = "hashes"
 """The folder in `WORK` where files' hashes are remembered."""
+_EXPERIMENTS = (".dvc", "tmp", "exps")
 
 METRICS, ROC, CMC, LOSS, REPORT = "metrics.json", "roc.csv", "cmc.csv", "loss.csv", "report.html"
 PUBLISHED = {"train": (LOSS,), "evaluate": (METRICS, ROC, CMC), "report": (REPORT,)}
@@ -26,12 +28,31 @@ def plan_file(name: str) -> Path:
     return PLANS / f"{name}.json"
 
 
+def is_workspace(folder: Path) -> bool:
+    return os.path.isfile(folder / DVC_FILE) and os.path.isfile(folder / PARAMS)
+
+
 def stored_path(path: str | Path, workspace: Path | None) -> str:
     """A path as it is stored: from the workspace if it is inside, so that a copy uses its own files."""
-    if workspace is None or not Path(path).is_relative_to(workspace):
-        return str(path)
-    inside = Path(path).relative_to(workspace).as_posix()
-    return f"./{inside}" if inside.startswith("~") else inside
+    for base in (workspace, _original(workspace)) if workspace else ():
+        if base and Path(path).is_relative_to(base):
+            inside = Path(path).relative_to(base).as_posix()
+            return f"./{inside}" if inside.startswith("~") else inside
+    return str(path)
+
+
+def found_path(stored: str, workspace: Path) -> Path:
+    """Where a stored path leads.
+
+    The checkout of `dvc exp run --temp` lacks whatever git ignores, so there a folder, or a file that it
+    lacks, is the original workspace's.
+    """
+    original = _original(workspace)
+    return original / stored if original and not (workspace / stored).is_file() else workspace / stored
+
+
+def _original(workspace: Path) -> Path | None:
+    return next((folder.parents[2] for folder in workspace.parents if folder.parts[-3:] == _EXPERIMENTS), None)
 
 
 def stage_folder(name: str) -> Path:

@@ -15,6 +15,8 @@ STAMP = "stamp.json"
 class Stamp(NamedTuple):
     key: str
     """A hash of the plan and of its inputs' content: equal keys mean equal results."""
+    inputs: dict[str, str]
+    """The content of each result that it was made from."""
     stores: list[str]
     """The folders under .work/ that the result was made from, which `clean` keeps."""
     plan: dict[str, Any]
@@ -42,8 +44,8 @@ def read_stamp(folder: Path) -> Stamp | None:
     return Stamp(**record) if "files" in record and not _damaged(folder, record) else None
 
 
-def write_stamp(folder: Path, key: str, stores: list[str], plan: dict[str, Any]) -> None:
-    write_json(Stamp(key, stores, plan, _measure(folder))._asdict(), folder / STAMP)
+def write_stamp(folder: Path, key: str, inputs: dict[str, str], stores: list[str], plan: dict[str, Any]) -> None:
+    write_json(Stamp(key, inputs, stores, plan, _measure(folder))._asdict(), folder / STAMP)
 
 
 def files_of(folder: Path) -> dict[str, tuple[int, str]]:

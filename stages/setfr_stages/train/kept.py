@@ -40,6 +40,8 @@ def kept_training(job: Job[TrainPlan], faces: TrainingFaces) -> TrainFolder:
         for folder, read in trainings(job.work, plan.train.as_json(), plan.learn, plan.encoder_hash):
             old, inputs = TrainFolder(folder), Inputs(read)
             old.discard_if_damaged()
+            if old.finished and old.summary()["faces"] != len(faces.rows):
+                continue  # That release kept a training when a photo that had failed was mended.
             if old.begun and _fingerprint(inputs, choose_faces(inputs, plan)) == seen:
                 kept.copy_from(old)
     return kept

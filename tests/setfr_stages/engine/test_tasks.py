@@ -31,3 +31,11 @@ def test_a_shard_that_kills_its_workers_gets_a_plain_error():
         pytest.raises(InputError, match=r"workers died on one shard.*repeat the command"),
     ):
         tasks.run_shards(os._exit, [(1,)], Execution(scheduler=cluster.scheduler_address), "work")
+
+
+def test_the_loss_of_the_last_worker_ends_the_wait(monkeypatch):
+    monkeypatch.setattr(tasks, "_WORKERLESS_SECONDS", 0.3)
+    with LocalCluster(n_workers=1, processes=False, **LOOPBACK) as cluster:
+        monkeypatch.setattr(tasks.Progress, "advance", lambda *_: cluster.scale(0))
+        with pytest.raises(InputError, match=r"no worker left.*repeat the command"):
+            tasks.run_shards(time.sleep, [(0.3,)] * 20, Execution(scheduler=cluster.scheduler_address), "work")
