@@ -17,7 +17,6 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from setfr import Options, burst
-from setfr.calibration.whitening import fit_whitening
 from setfr.learning.scorers import Scorer
 from setfr.pooling.api import find_method
 from setfr.pooling.apply import Templates, pool_templates
@@ -58,7 +57,7 @@ def measure(method: str, count: int, dim: int) -> tuple[float, float, float]:
     template, needs = large_template(count, dim, rng), METHODS[method]
     options = Options(
         scorer=random_scorer(method, dim, rng) if needs.scorer else None,
-        whitening=fit_whitening([rng.normal(size=(100, dim))]) if needs.whitening else None,
+        whitening=np.eye(dim) if method == "auto" else None,
     )
     clock, cpu = time.perf_counter(), time.process_time()
     burst.burst_degree(template.embeddings)

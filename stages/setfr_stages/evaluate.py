@@ -27,7 +27,7 @@ def run(job: Job[EvaluatePlan]) -> None:
     protocol, result = evaluator.protocol, evaluator.evaluate(variant)
     for note in result.metrics["notes"]:
         warn(note)
-    out.write_metrics(result.metrics, result.curves)
+    out.write_metrics(result.metrics | job.inputs.aggregate.marks, result.curves)
     out.write_details(accuracy_by_bins(protocol, result), worst_errors(protocol, result))
     out.write_subset(under_ids(evaluator.subset, protocol))
     if settings.export_scores:
@@ -48,7 +48,7 @@ def evaluate_many(jobs: list[Job[EvaluatePlan]], baseline: int = 0) -> list[Metr
     evaluator, variants, rates = evaluator_for(jobs[baseline]), [], []
     for job in jobs:
         result = evaluator.evaluate(variant_of(job))
-        variants.append({**result.metrics, "curves": result.curves})
+        variants.append({**result.metrics, **job.inputs.aggregate.marks, "curves": result.curves})
         rates.append(result.rates)
         del result  # one variant's scores in memory at a time
     return [one | {"difference": differences(own, rates[baseline])} for one, own in zip(variants, rates, strict=True)]
@@ -74,7 +74,7 @@ def variant_of(job: Job[EvaluatePlan]) -> Variant:
         if settings.matching == "best_pair":
             embeddings = (part.embeddings() for part in inputs.extract.partitions())
             return best_pair_scorer(embeddings, pooled["faces"].to_numpy())
-        return pooled_scorer(inputs.aggregate.vectors(), pooled["failed"].to_numpy())
+        return pooled_scorer(inputs.aggregate.vectors(), pooled["failed"].to_numpy(), inputs.aggregate.cohort())
 
     return Variant(scorer, pooled, inputs.statuses(), settings.far_rule, settings.matching)
 

@@ -73,6 +73,7 @@ def make_job(tmp_path):
         for name, table in tables.items():
             write_table(table, root / f"{name}.parquet")
         write_json({"all_pairs": pairs is None, "fold_kind": fold_kind}, root / "index/index.json")
+        write_json({}, root / "aggregate/aggregate.json")
         (root / "out").mkdir()
         inputs = {stage: root / stage for stage in ("index", "detect", "extract", "aggregate")}
         return configured(Job(None, root / "out", Inputs(inputs), root / "work"))

@@ -22,6 +22,11 @@ def unit(rows: Floats) -> Floats:
     return rows / np.where(lengths > 0, lengths, 1)[..., None]
 
 
+def whitened(faces: Floats, matrix: Floats) -> Floats:
+    """Unit rows `(..., d)` through a `(d, d)` matrix, and back to length 1."""
+    return unit((faces.reshape(-1, faces.shape[-1]) @ matrix).reshape(faces.shape))
+
+
 def gram(faces: Floats) -> Floats:
     """K = XXᵀ: `(..., n, d)` to `(..., n, n)`."""
     return faces @ faces.swapaxes(-1, -2)
@@ -30,6 +35,18 @@ def gram(faces: Floats) -> Floats:
 def weighted_sum(weights: Floats, faces: Floats) -> Floats:
     """Σ wᵢxᵢ: `(..., n)` and `(..., n, d)` to `(..., d)`."""
     return (weights[..., None, :] @ faces)[..., 0, :]
+
+
+def label_sums(labels: Ints, values: Floats | None = None) -> Floats:
+    """For each entry of `(..., n)` labels, the sum of `values` over those in its template that share its label.
+
+    Without `values`, how many they are.
+    """
+    rows = labels.reshape(-1, labels.shape[-1])
+    dense = np.unique(rows, return_inverse=True)[1].reshape(rows.shape)
+    group = np.unique(dense + rows.size * np.arange(len(rows))[:, None], return_inverse=True)[1].ravel()
+    sums = np.bincount(group, None if values is None else values.ravel())
+    return sums[group].reshape(labels.shape).astype(np.float64)
 
 
 def as_rows(features: ArrayLike, name: str) -> Floats:

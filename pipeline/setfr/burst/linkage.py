@@ -1,30 +1,52 @@
-"""Whether a template is one burst: how alike its faces are along the chain that joins them all."""
+"""How near each face is to another, and which faces are one burst though no media id says so."""
 
 import numpy as np
 
-from setfr.burst.arrays import Floats
+from setfr.burst.arrays import Floats, Ints, label_sums
+
+BLOCK_ROWS = 512  # rows of K held at a time
+BURST_COSINE = 0.8  # faces this alike are copies, or neighbouring frames
+VIDEO_COSINE = 0.5  # steps this small join all the frames of a video
 
 
-def weakest_link(faces: Floats, low: float = -1.0, high: Floats | float = 1.0) -> Floats:
-    """The highest cosine at which steps between faces still join all of a template.
+def nearest_cosine(faces: Floats) -> Floats:
+    """Each face's highest cosine with another: `(..., n, d)` unit rows to `(..., n)`. A face alone has -1."""
+    nearest = np.empty(faces.shape[:-1])
+    for start in range(0, faces.shape[-2], BLOCK_ROWS):
+        similarity = faces[..., start : start + BLOCK_ROWS, :] @ faces.swapaxes(-1, -2)
+        rows = np.arange(similarity.shape[-2])
+        similarity[..., rows, start + rows] = -1
+        nearest[..., start + rows] = similarity.max(axis=-1)
+    return nearest
 
-    `faces` is `(..., n, d)` unit rows and the result `(...)`, clipped to [low, high]; a narrow range
-    is quicker. This is the weakest edge of the maximum spanning tree. One face gives `high`.
+
+def sources(faces: Floats, media: Ints, nearest: Floats) -> Ints:
+    """`media`, `(..., n)`, with the faces that are alone in theirs joined wherever they are nearly the same.
+
+    Frames saved as photos, and copies of a photo, then count as one medium. `nearest` is their `nearest_cosine`.
+    If there are some such, and longer steps join all those lone faces, they are taken for a single video.
     """
-    templates = faces.reshape(-1, *faces.shape[-2:])
-    highs = np.broadcast_to(high, faces.shape[:-2]).ravel()
-    links = [_grow_tree(rows, low, limit) for rows, limit in zip(templates, highs, strict=True)]
-    return np.array(links).reshape(faces.shape[:-2])
+    count = media.shape[-1]
+    alone = (label_sums(media) == 1).reshape(-1, count)
+    repeated = alone & (nearest >= BURST_COSINE).reshape(-1, count)
+    joined, templates = media.reshape(-1, count).copy(), faces.reshape(-1, *faces.shape[-2:])
+    for template in np.flatnonzero(repeated.sum(axis=1) > 1):
+        rows, labels, lone = templates[template], joined[template], np.flatnonzero(alone[template])
+        if not len(_chain(rows, lone, VIDEO_COSINE)[1]):
+            labels[lone] = labels[lone[0]]
+            continue
+        left: Ints = np.flatnonzero(repeated[template])
+        while len(left):
+            chain, left = _chain(rows, left, BURST_COSINE)
+            labels[chain] = labels[chain[0]]
+    return joined.reshape(media.shape)
 
 
-def _grow_tree(faces: Floats, low: float, high: float) -> float:
-    """Prim's algorithm, taking in at once all the faces that would not weaken the tree."""
-    link, joined = high, faces[:1]
-    outside = np.arange(len(faces)) > 0
-    closest = np.full(len(faces), -np.inf)
-    while outside.any() and link > low:
-        closest = np.maximum(closest, (joined @ faces.T).max(axis=0))
-        link = min(link, closest[outside].max())
-        joining = np.flatnonzero(outside & (closest >= link))[:512]  # bounds the next product
-        joined, outside[joining] = faces[joining], False
-    return max(link, low)
+def _chain(faces: Floats, rows: Ints, cosine: float) -> tuple[Ints, Ints]:
+    """Those of `rows` that steps of at least `cosine` join to the first, and the others."""
+    chain, left, done = rows[:1], rows[1:], 0
+    while done < len(chain) and len(left):
+        frontier = chain[done : done + BLOCK_ROWS]
+        reached = (faces[frontier] @ faces[left].T >= cosine).any(axis=0)
+        chain, left, done = np.concatenate([chain, left[reached]]), left[~reached], done + len(frontier)
+    return chain, left

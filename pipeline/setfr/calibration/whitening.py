@@ -1,34 +1,38 @@
-"""Whitening: damping the directions that the training people's faces share."""
-
-from collections.abc import Iterable
+"""Whitening: taking out what everybody's faces share, and damping what many do."""
 
 import numpy as np
-import polars as pl
 
-from setfr.burst.arrays import Floats, Ints, unit
+from setfr.burst.arrays import Floats, Ints, label_sums, unit
+from setfr.pooling.apply import Templates
 
-WHITENING_STRENGTH = 0.5
-MOST_TEMPLATES = 1000  # a second moment has settled long before this
-
-
-def templates_to_fit(training: pl.DataFrame) -> Ints:
-    """Enough of a table's `template` numbers. One of every `subject` comes before anyone's second."""
-    ordered = training.sort("template").with_columns(turn=pl.int_range(pl.len()).over("subject"))
-    return ordered.sort("turn", "template")["template"].head(MOST_TEMPLATES).to_numpy()
+STRENGTH = 0.5
+_ROWS_AT_ONCE = 8192
 
 
-def fit_whitening(templates: Iterable[Floats]) -> Floats | None:
-    """A `(d, d)` matrix that damps the directions which many people's faces share.
+def fit_whitening(templates: Templates, person: Ints | None = None) -> Floats:
+    """A `(d, d)` matrix for unit rows. Templates count the same, as do the media of each.
 
-    Poor faces of different people gather along such directions, and cause the worst false accepts.
-    `templates` are `(n, d)` rows of training people; each template counts the same. With C their
-    second moment scaled to a mean eigenvalue of 1, this is (I + C/2)^(-1/2). None without templates.
+    It centres by removing the direction of the mean face. With C the covariance of what is left, scaled to a
+    median eigenvalue of 1, it then applies (I + C/2)^(-1/2). Poor faces of different people gather along C's
+    leading directions, and cause the worst false accepts. Given each template's `person`, C is the covariance
+    within people, which spares the directions that tell them apart.
     """
-    moment = None
-    for rows in templates:
-        faces = unit(rows.astype(np.float64))
-        moment = faces.T @ faces / len(faces) + (0 if moment is None else moment)
-    if moment is None:
-        return None
-    values, directions = np.linalg.eigh(moment)
-    return np.asarray(directions / np.sqrt(1 + WHITENING_STRENGTH * values / values.mean()) @ directions.T)
+    numbers, dim = templates.numbers, templates.embeddings.shape[1]
+    weights = 1 / label_sums(numbers * (int(templates.media.max()) + 1) + templates.media)
+    weights /= np.bincount(numbers, weights)[numbers] * len(templates.sizes)
+    group = np.zeros(len(numbers), int) if person is None else np.unique(person, return_inverse=True)[1][numbers]
+    sums, covariance = np.zeros((group.max() + 1, dim)), np.zeros((dim, dim))
+    for start in range(0, len(weights), _ROWS_AT_ONCE):
+        block = slice(start, start + _ROWS_AT_ONCE)
+        faces = unit(templates.embeddings[block].astype(np.float64))
+        weighted = faces * weights[block, None]
+        np.add.at(sums, group[block], weighted)
+        covariance += weighted.T @ faces
+    covariance -= (sums.T / np.bincount(group, weights)) @ sums
+
+    mean = unit(sums.sum(axis=0))
+    centring = np.eye(dim) - np.outer(mean, mean)
+    values, directions = np.linalg.eigh(centring @ covariance @ centring)
+    spanned = values[values > 1e-9]  # Fewer faces than dimensions leave the rest at zero.
+    typical = np.median(spanned) if len(spanned) else 1.0
+    return np.asarray(centring @ (directions / np.sqrt(1 + STRENGTH * np.maximum(values, 0) / typical)) @ directions.T)

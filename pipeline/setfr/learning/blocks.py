@@ -125,10 +125,27 @@ class WFPN(Pooling):
             share = mask.to(features.dtype) / mask.sum(-1, keepdim=True)
             centred = features - _weighted_sum(share, features).unsqueeze(-2)
             variance = _weighted_sum(share, centred.square()).unsqueeze(-2)
-            features = centred * torch.rsqrt(variance + VARIANCE_FLOOR)
+            features = centred * torch.rsqrt(self._spread(variance) + VARIANCE_FLOOR)
         hidden = self.dropout(torch.relu(self.first(features)))
         hidden = self.dropout(torch.relu(self.second(hidden)))
         return _softmax(self.score(hidden).squeeze(-1), mask)
+
+    def _spread(self, variance: Tensor) -> Tensor:
+        return variance
+
+
+class TemplateWFPN(WFPN):
+    """WFPN with one deviation for the whole set, so that the predictor still sees the faces' directions.
+
+    Starts as the mean.
+    """
+
+    def __init__(self, dim: int) -> None:
+        super().__init__(dim, normalize=True)
+        nn.init.zeros_(self.score.weight)
+
+    def _spread(self, variance: Tensor) -> Tensor:
+        return variance.sum(-1, keepdim=True)
 
 
 class TemplateModel(nn.Module):
@@ -163,6 +180,7 @@ BLOCKS: dict[str, Callable[[int], Pooling]] = {
     "nan": NAN,
     "mcn": MCN,
     "wfpn": lambda dim: WFPN(dim, normalize=True),
+    "wfpn/template": TemplateWFPN,
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,9 +46,10 @@ def _mcn(faces: Floats, tensors: Tensors) -> Floats:
     return visual + _log_sigmoid(_softmax_mean(visual, faces) @ for_mean + faces @ for_face)
 
 
-def _wfpn(faces: Floats, tensors: Tensors) -> Floats:
+def _wfpn(faces: Floats, tensors: Tensors, by_dimension: bool = True) -> Floats:
     hidden = faces - faces.mean(-2, keepdims=True)
-    hidden = hidden / np.sqrt(np.square(hidden).mean(-2, keepdims=True) + VARIANCE_FLOOR)
+    variance = np.square(hidden).mean(-2, keepdims=True)
+    hidden = hidden / np.sqrt((variance if by_dimension else variance.sum(-1, keepdims=True)) + VARIANCE_FLOOR)
     for layer in ("block.first", "block.second"):
         hidden = np.maximum(hidden @ tensors[f"{layer}.weight"].T + tensors[f"{layer}.bias"], 0)
     return _log_softmax(hidden @ tensors["block.score.weight"][0])
@@ -58,6 +60,7 @@ _LOG_WEIGHTS: dict[str, Callable[[Floats, Tensors], Floats]] = {
     "nan": _nan,
     "mcn": _mcn,
     "wfpn": _wfpn,
+    "wfpn/template": partial(_wfpn, by_dimension=False),
 }
 _SOFTMAX_KINDS = ("nan", "wfpn")
 
@@ -70,6 +73,11 @@ class Scorer:
     dim: int
     encoder_hash: str
     tensors: Tensors
+
+    @property
+    def method(self) -> str:
+        """The name under which the settings ask for this kind of block."""
+        return self.kind.partition("/")[0]
 
     def project(self, faces: Floats) -> Floats:
         """Unit rows (..., n, dim) in the space the block works in; unchanged without one."""
@@ -91,6 +99,6 @@ class Scorer:
     def quality(self, faces: Floats) -> Floats:
         """The weights as qualities in (0, 1]: softmax weights are divided by the set's largest."""
         weights = self.weights(faces)
-        if self.kind in _SOFTMAX_KINDS:
+        if self.method in _SOFTMAX_KINDS:
             weights = weights / weights.max(-1, keepdims=True)
         return np.clip(weights, _LOWEST_QUALITY, 1)

@@ -41,6 +41,7 @@ class Recipe:
     momentum: float = 0.9
     dropout: float = 0.1
     validation_share: float = 0.1
+    keep: str = "lowest_loss"
     seed: int = 0
 
 
@@ -74,7 +75,9 @@ class Trainer:
 
     @property
     def kept_step(self) -> int:
-        """The step with the lowest validation loss so far; the latest without validation."""
+        """The step with the lowest validation loss so far; the latest without validation, or if that is to be kept."""
+        if self.recipe.keep == "last":
+            return self.curve[-1][0]
         return min(self.curve, key=lambda row: (row[2] or 0.0, -row[0]))[0]
 
     @property

@@ -102,6 +102,31 @@ class BestPairScorer:
         return scores
 
 
+class NormalisedScorer:
+    """The mean of a score's two standard scores, each by one template's own `mean` and `deviation`."""
+
+    def __init__(self, scorer: Scorer, mean: Floats, deviation: Floats) -> None:
+        self._scorer = scorer
+        self._gain, self._offset = (0.5 / deviation).astype(np.float32), (0.5 * mean / deviation).astype(np.float32)
+
+    def matrix(self, rows: Ints, columns: Ints) -> Floats:
+        scores = self._scorer.matrix(rows, columns)
+        for row, template in zip(scores, rows, strict=True):
+            self._normalise(row, template, columns)
+        return scores
+
+    def pairs(self, a: Ints, b: Ints) -> Floats:
+        scores = self._scorer.pairs(a, b)
+        for start in range(0, len(a), _LOOKUPS_AT_ONCE):
+            block = slice(start, start + _LOOKUPS_AT_ONCE)
+            self._normalise(scores[block], a[block], b[block])
+        return scores
+
+    def _normalise(self, scores: Floats, a: Ints, b: Ints) -> None:
+        scores *= self._gain.take(a) + self._gain.take(b)
+        scores -= self._offset.take(a) + self._offset.take(b)
+
+
 class HeldScorer:
     """One gallery × probe matrix, computed once to serve both 1:1 and 1:N.
 

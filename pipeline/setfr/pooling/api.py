@@ -1,11 +1,13 @@
 """`setfr.pool`: one template in, one unit vector out."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from setfr.burst.arrays import Floats, Ints, as_rows, checked_lengths
+from setfr.calibration.quality import relative_quality
 from setfr.errors import InputError
 from setfr.pooling.apply import Templates, pool_media, pool_templates
 from setfr.pooling.methods import FUNCTIONS
@@ -41,15 +43,16 @@ def pool(
 ) -> Floats:
     """Pool one template's embeddings, `(n, d)` and of any length, into a float32 unit vector `(d,)`.
 
-    `quality` and the detector's `score` are n numbers in [0, 1], all 1 if not given. `media` is n
-    ids, which `media`, `insightface` and `per_medium` need. The constants are those of `Options`.
+    `quality` and the detector's `score` are n numbers in [0, 1], all 1 if not given, though `auto` then
+    takes a quality from the lengths. `media` is n ids, which `media`, `insightface` and `per_medium`
+    need. The constants are those of `Options`.
     Raises `InputError` on bad input, and if the weighted faces sum to zero.
     """
     function = find_method(method)
     rows = as_rows(features, "features")
     if rows.ndim != 2:
         raise InputError(f"features has shape {rows.shape}. Pool one template, shaped (n, d), at a time.")
-    checked_lengths(rows, "features")
+    lengths = checked_lengths(rows, "features")
     for name, value in (("lam", lam), ("lam2", lam2), ("lam4", lam4)):
         if not (math.isfinite(value) and value >= 0):
             raise InputError(f"{name} is {value}. Give a number that is 0 or more.")
@@ -61,6 +64,8 @@ def pool(
     template = Templates(
         np.array([count]), rows, _shares(quality, "quality", count), _shares(score, "score", count), _ids(media, count)
     )
+    if method == "auto" and quality is None:
+        template = replace(template, quality=relative_quality(lengths, template.score, template.numbers))
     options = Options(lam=lam, lam2=lam2, lam4=lam4, k=k, beta=beta)
     vector: Floats = (pool_media if per_medium else pool_templates)(template, function, options).vectors[0]
     if not vector.any():

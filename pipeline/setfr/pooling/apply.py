@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from setfr import burst
-from setfr.burst.arrays import Floats, Ints, checked_lengths, row_lengths, unit
+from setfr.burst.arrays import Floats, Ints, checked_lengths, row_lengths, unit, whitened
 from setfr.pooling.signature import Method, Options, Pooled, Sets
 
 STACK_ROWS = 512  # faces in a stack: enough to hide Python's overhead, few enough to stay in cache
@@ -23,6 +24,18 @@ class Templates:
     quality: Floats
     score: Floats
     media: Ints
+
+    @property
+    def numbers(self) -> Ints:
+        """Each face's template."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def only(self, kept: NDArray[np.bool_]) -> "Templates":
+        """Those of the templates that a mask keeps."""
+        rows = kept[self.numbers]
+        return Templates(
+            self.sizes[kept], self.embeddings[rows], self.quality[rows], self.score[rows], self.media[rows]
+        )
 
     def stacks(self) -> Iterator[tuple[Ints, Ints]]:
         """Equal-sized templates: their numbers `(b,)` and their faces' rows `(b, n)`."""
@@ -78,14 +91,23 @@ def pool_each_way(templates: Templates, poolings: Sequence[Pooling]) -> list[Res
     """As `pool_templates` for several variants, which share the work of preparing each stack."""
     collectors = [_Collector(templates) for _ in poolings]
     for numbers, rows in templates.stacks():
-        stack = templates.sets(rows)
+        stack, views = templates.sets(rows), {}
         for (method, options, quality), collector in zip(poolings, collectors, strict=True):
-            sets = replace(stack, quality=quality[rows])
-            if options.scorer is not None:
-                faces = unit(np.asarray(options.scorer.project(sets.faces), np.float64))
-                sets = replace(sets, faces=faces, quality=np.asarray(options.scorer.quality(faces), np.float64))
+            if (view := (id(options.scorer), id(options.whitening))) not in views:
+                views[view] = _as_seen(stack, options)
+            sets = views[view] if options.scorer else replace(views[view], quality=quality[rows])
             collector.add(numbers, rows, sets.quality, method(sets, options))
     return [Result(each.vectors, each.weights, each.quality, each.groups) for each in collectors]
+
+
+def _as_seen(sets: Sets, options: Options) -> Sets:
+    """After any network's projection and quality, and then any whitening."""
+    if options.scorer is not None:
+        faces = unit(np.asarray(options.scorer.project(sets.faces), np.float64))
+        sets = replace(sets, faces=faces, quality=np.asarray(options.scorer.quality(faces), np.float64), _shared={})
+    if options.whitening is not None:
+        sets = replace(sets, faces=whitened(sets.faces, options.whitening), _unwhitened=sets.faces, _shared={})
+    return sets
 
 
 class _Collector:
@@ -115,7 +137,7 @@ def pool_media(templates: Templates, method: Method, options: Options) -> Result
     That face is the normalised mean of the medium's unit rows, with their mean length, quality and
     detector score. Its weight is shared among the medium's faces.
     """
-    template = np.repeat(np.arange(len(templates.sizes)), templates.sizes)
+    template = templates.numbers
     keys, medium, counts = np.unique(
         np.stack([template, templates.media], axis=1), axis=0, return_inverse=True, return_counts=True
     )

@@ -4,15 +4,14 @@ To add one, write it here under `@method("name")` and give it a line in `names.M
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from setfr import burst
-from setfr.burst.arrays import Floats, Ints, row_lengths, unit, weighted_sum
+from setfr.burst.arrays import Floats, Ints, label_sums, row_lengths, weighted_sum
 from setfr.burst.gmp import GmpSystem
 from setfr.errors import InputError
-from setfr.pooling.auto import auto_weights
+from setfr.pooling.auto import auto_weights, away_from
 from setfr.pooling.signature import Method, Options, Pooled, Sets
 
 FUNCTIONS: dict[str, Method] = {}
@@ -44,15 +43,6 @@ def _system(sets: Sets) -> GmpSystem:
     return system
 
 
-def _label_counts(labels: Ints) -> Ints:
-    """For each entry of `(..., n)` labels, how many in its template share its label."""
-    rows = labels.reshape(-1, labels.shape[-1])
-    dense = np.unique(rows, return_inverse=True)[1].reshape(rows.shape)
-    keys = dense + rows.size * np.arange(len(rows))[:, None]
-    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts[inverse].reshape(labels.shape)
-
-
 @method("mean")
 def mean(sets: Sets, options: Options) -> Pooled:
     """Every face counts the same."""
@@ -70,13 +60,13 @@ def maximum(sets: Sets, options: Options) -> Pooled:
 @method("media")
 def media(sets: Sets, options: Options) -> Pooled:
     """The mean within each medium, then their sum."""
-    return weighted(sets, 1 / _label_counts(sets.media))
+    return weighted(sets, 1 / label_sums(sets.media))
 
 
 @method("insightface")
 def insightface(sets: Sets, options: Options) -> Pooled:
     """As `media`, on unnormalised embeddings times the detector score."""
-    return weighted(sets, sets.lengths * sets.score / _label_counts(sets.media))
+    return weighted(sets, sets.lengths * sets.score / label_sums(sets.media))
 
 
 @method("quality")
@@ -136,10 +126,11 @@ def qa_gmp(sets: Sets, options: Options) -> Pooled:
 
 @method("auto")
 def auto(sets: Sets, options: Options) -> Pooled:
-    """Whiten the faces, then suppress bursts as far as the template holds several sources."""
-    if options.whitening is not None:
-        sets = replace(sets, faces=unit(sets.faces @ options.whitening))
-    return weighted(sets, auto_weights(sets.faces, sets.quality))
+    """Weigh sources by quality and faces by trust, then move away from any training people who look alike."""
+    pooled = weighted(sets, auto_weights(sets.faces, sets.quality, sets.media))
+    if options._lookalikes is None:
+        return pooled
+    return Pooled(away_from(options._lookalikes, pooled.vector), pooled.weights)
 
 
 @method("nan", "mcn", "wfpn")
@@ -147,4 +138,5 @@ def learned(sets: Sets, options: Options) -> Pooled:
     """The weights of a trained network."""
     if options.scorer is None:
         raise InputError("A learned method needs a trained network. Run it in a workspace, which trains one.")
-    return weighted(sets, np.asarray(options.scorer.weights(sets.faces), np.float64))
+    faces = sets.faces if sets._unwhitened is None else sets._unwhitened  # as it was trained
+    return weighted(sets, np.asarray(options.scorer.weights(faces), np.float64))

@@ -12,7 +12,7 @@ class Needs(NamedTuple):
     quality: bool = False
     media: bool = False
     scorer: bool = False  # a trained network with the method's own name
-    whitening: bool = False
+    cosines: bool = False  # takes a high cosine between two faces for a repeat
 
 
 METHODS = {
@@ -22,19 +22,19 @@ METHODS = {
     "insightface": Needs(media=True),
     "quality": Needs(quality=True),
     "power_norm": Needs(quality=True),
-    "democratic": Needs(quality=True),
+    "democratic": Needs(quality=True, cosines=True),
     "quickshift": Needs(quality=True),
-    "self_similarity": Needs(quality=True),
-    "gmp": Needs(quality=True),
-    "qa_gmp": Needs(quality=True),
+    "self_similarity": Needs(quality=True, cosines=True),
+    "gmp": Needs(quality=True, cosines=True),
+    "qa_gmp": Needs(quality=True, cosines=True),
     "nan": Needs(scorer=True),
     "mcn": Needs(scorer=True),
     "wfpn": Needs(scorer=True),
-    "auto": Needs(quality=True, whitening=True),
+    "auto": Needs(quality=True, cosines=True),
 }
 
 LEARNED_QUALITIES = ("attention", "nan", "mcn", "wfpn")
-QUALITIES = ("norm", "none", "detector", "column", *LEARNED_QUALITIES)
+QUALITIES = ("norm", "none", "detector", "column", "relative", "fitted", *LEARNED_QUALITIES)
 
 
 def unknown_name(name: str, kind: str, valid: Iterable[str]) -> str:

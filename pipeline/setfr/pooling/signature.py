@@ -22,6 +22,7 @@ class Sets:
     media: Ints
     """`(..., n)` equal for faces from the same photo or video."""
     _shared: dict[str, Any] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
+    _unwhitened: Floats | None = field(default=None, repr=False, compare=False, kw_only=True)
 
 
 class TrainedScorer(Protocol):
@@ -54,7 +55,8 @@ class Options:
     scorer: TrainedScorer | None = None
     """The trained network of a learned method."""
     whitening: Floats | None = None
-    """`(d, d)` fitted on training people, for `auto`."""
+    """`(d, d)`, through which the faces have gone before a method sees them."""
+    _lookalikes: Floats | None = field(default=None, repr=False, compare=False)
 
 
 class Pooled(NamedTuple):

@@ -1,11 +1,8 @@
 """One task of the `aggregate` stage: a partition of whole templates, pooled by each variant."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from setfr.calibration.quality import detector_scores
-from setfr.pooling.apply import Result, Templates, pool_each_way, pool_media
+from setfr.pooling.apply import Result, Templates, pool_each_way
 from setfr_stages.aggregate.variant import Variant
 from setfr_stages.engine.reads import check_reads
 from setfr_stages.storage.extract import Partition
@@ -17,9 +14,8 @@ def pool_partition(part: Partition, variants: list[Variant]) -> None:
     """Write each variant's piece for this partition."""
     members, embeddings = part.read()
     sizes = np.unique(members["template"].to_numpy(), return_counts=True)[1]
-    templates = Templates(
-        sizes, embeddings, np.ones(len(members)), detector_scores(members), members["medium"].to_numpy()
-    )
+    score = np.clip(members["score"].to_numpy().astype(np.float64), 0, 1)
+    templates = Templates(sizes, embeddings, np.ones(len(members)), score, members["medium"].to_numpy())
 
     def write(variant: Variant, result: Result) -> None:
         check_reads(variant.plan, variant.work)  # Or a piece from an edited plug-in would be resumed from.
@@ -33,10 +29,9 @@ def pool_partition(part: Partition, variants: list[Variant]) -> None:
     step = max(1, RESULT_BYTES // (len(sizes) * embeddings[0].nbytes))
     for first in range(0, len(by_face), step):
         together = by_face[first : first + step]
-        results = pool_each_way(templates, [variant.pooling(members) for variant in together])
+        results = pool_each_way(templates, [variant.pooling(templates, members) for variant in together])
         for variant, result in zip(together, results, strict=True):
             write(variant, result)
     for variant in variants:
         if variant.settings.per_medium:
-            method, options, quality = variant.pooling(members)
-            write(variant, pool_media(replace(templates, quality=quality), method, options))
+            write(variant, variant.pool(templates, members))

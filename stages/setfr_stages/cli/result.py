@@ -16,7 +16,10 @@ def print_result(workspace: Path) -> None:
     plan = cast(ReportPlan, read_plan("report", workspace))
     method = plan.settings.aggregate.as_json(workspace)["method"]
     print(f"\n{plan.settings.dataset.name}, encoder {plan.encoder.name}, method {method}")
-    print_summary(read_json(workspace / REPORTS / METRICS))
+    metrics = read_json(workspace / REPORTS / METRICS)
+    if "auto" in metrics:
+        print(f"Recipe: {metrics['auto']}")
+    print_summary(metrics)
     for notice in plan.notices:
         print(f"Note: {notice}")
     print(f"Report: {workspace / REPORTS / REPORT}", flush=True)

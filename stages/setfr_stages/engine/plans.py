@@ -16,6 +16,11 @@ from setfr_stages.settings.report import ReportSettings
 from setfr_stages.settings.sections import Study
 from setfr_stages.settings.train import TrainSettings
 
+_WHITENED_ON_TESTED = (
+    "The whitening was fitted on the tested faces (aggregate.whiten=tested). Benchmarks forbid that: "
+    "do not set these figures beside published ones."
+)
+
 
 class Crop(Section):
     kind: Literal["five_point", "grown_box"]
@@ -110,6 +115,11 @@ class TrainPlan(Plan):
     """The block to train, if the method needs one."""
     encoder_hash: str
 
+    @property
+    def block(self) -> str | None:
+        """`learn`, and which form of it."""
+        return "wfpn/template" if (self.learn, self.train.standardize) == ("wfpn", "template") else self.learn
+
 
 class AggregatePlan(Plan):
     aggregate: AggregateSettings
@@ -130,7 +140,8 @@ class ReportPlan(Plan):
     @property
     def notices(self) -> list[str]:
         """What the result must be read with."""
-        return [*filter(None, [self.encoder.notice]), *self.absent]
+        tested = _WHITENED_ON_TESTED if self.settings.aggregate.whiten == "tested" else None
+        return [*filter(None, [self.encoder.notice, tested]), *self.absent]
 
 
 _TYPES: dict[str, type[Plan]] = {

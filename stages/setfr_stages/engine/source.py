@@ -16,7 +16,7 @@ _PACKAGES = {
     "align": ("faces",),
     "extract": ("encoders", "faces"),
     "train": ("learning", "burst", "datasets"),
-    "aggregate": ("pooling", "burst", "calibration", "learning", "datasets", "faces"),
+    "aggregate": ("pooling", "burst", "calibration", "learning", "datasets", "faces", "metrics"),
     "evaluate": ("evaluation", "metrics", "datasets", "faces"),
     "report": ("evaluation", "faces", "pooling", "burst"),
 }

@@ -1,8 +1,16 @@
 """The `aggregate` section: how a template's faces become one vector."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from pydantic import Field, SerializationInfo, ValidationInfo, field_serializer, field_validator
+from pydantic import (
+    Field,
+    SerializationInfo,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+)
 
 from setfr.pooling.names import LEARNED_QUALITIES, METHODS, QUALITIES, split_plugin, unknown_name
 from setfr_stages.settings.base import FilePath, Section, absolute, as_stored
@@ -17,6 +25,8 @@ class AggregateSettings(Section):
     method: str = "qa_gmp"
     quality: str = "norm"
     quality_file: FilePath | None = None
+    whiten: bool | Literal["within", "tested"] = False
+    cohort: bool = False
     per_medium: bool = False
     lam: float = Field(1.0, alias="lambda", ge=0)
     lambda2: float = Field(2.0, ge=0)
@@ -46,6 +56,16 @@ class AggregateSettings(Section):
             raise ValueError(unknown_name(str(name), "quality source", QUALITIES))
         return name
 
+    @field_validator("whiten", mode="wrap")
+    @classmethod
+    def _known_whitening(cls, value: object, read: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return read(value)
+        except ValidationError:
+            raise ValueError(
+                unknown_name(str(value), "kind of whitening", ["false", "true", "within", "tested"])
+            ) from None
+
     @field_validator("lam", "lambda2", "lambda4", "k", "beta", mode="before")
     @classmethod
     def _not_a_switch(cls, value: object) -> object:
@@ -68,6 +88,16 @@ class AggregateSettings(Section):
     def reads_quality(self) -> bool:
         """Whether `quality` matters to the method. It may to any plug-in."""
         return self.method not in METHODS or METHODS[self.method].quality
+
+    @property
+    def fitted_on_people(self) -> list[str]:
+        """The settings in use that cannot do without training people."""
+        used = {
+            f"aggregate.whiten={str(self.whiten).lower()}": self.whiten in (True, "within"),
+            "aggregate.quality=fitted": self.quality == "fitted" and self.reads_quality,
+            "aggregate.cohort=true": self.cohort,
+        }
+        return [setting for setting, on in used.items() if on]
 
     @property
     def learn(self) -> str | None:

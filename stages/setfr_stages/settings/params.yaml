@@ -13,10 +13,14 @@ encoder:
 aggregate:
   method: qa_gmp
   lambda: 1.0
-  quality: norm
+  quality: norm  # `fitted` suits any encoder. It needs training people, as these two do:
+  whiten: false
+  cohort: false
 
 train:
   sampling: uniform  # matters only when the method or the quality is learned
+  keep: last  # the last step's weights
+  standardize: template  # WFPN's input
 
 evaluate:
   far_rule: at_most  # `nearest` is insightface's rule

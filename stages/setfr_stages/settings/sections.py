@@ -1,5 +1,9 @@
 """All the sections together."""
 
+from typing import Self
+
+from pydantic import model_validator
+
 from setfr_stages.settings.aggregate import AggregateSettings
 from setfr_stages.settings.base import Section
 from setfr_stages.settings.dataset import DatasetSettings
@@ -21,6 +25,15 @@ class Study(Section):
     aggregate: AggregateSettings
     evaluate: EvaluateSettings
     report: ReportSettings
+
+    @model_validator(mode="after")
+    def _refuse_what_would_be_ignored(self) -> Self:
+        if (self.aggregate.cohort or self.aggregate.whiten) and self.evaluate.matching == "best_pair":
+            raise ValueError(
+                "evaluate.matching=best_pair compares the faces as they were embedded, so aggregate.whiten and "
+                "aggregate.cohort would have no effect. Set both to false."
+            )
+        return self
 
 
 class Settings(Study):

@@ -9,7 +9,10 @@ from setfr_stages.settings.dataset import DatasetSettings
 
 
 class TrainSettings(Section):
-    """Where training faces come from, how instances are drawn, and the optimiser."""
+    """Where training faces come from, how instances are drawn, and the optimiser.
+
+    A new workspace sets better values of `keep` and `standardize`. The defaults keep an old one's results.
+    """
 
     dataset: DatasetSettings | None = None
     encoder_path: FilePath | None = None
@@ -26,6 +29,7 @@ class TrainSettings(Section):
 
     sizes: Literal["fixed", "dynamic"] = "fixed"
     instance_size: int = Field(15, ge=2)
+    standardize: Literal["dimension", "template"] = "dimension"
     projection: int | None = Field(None, ge=2)
 
     steps: int = Field(2000, ge=1)
@@ -34,4 +38,5 @@ class TrainSettings(Section):
     momentum: float = Field(0.9, ge=0, lt=1)
     dropout: float = Field(0.1, ge=0, lt=1)
     validation_share: float = Field(0.1, ge=0, le=0.5)
+    keep: Literal["lowest_loss", "last"] = "lowest_loss"
     seed: int = Field(0, ge=0, lt=2**32)

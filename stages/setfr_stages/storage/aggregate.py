@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from setfr.burst.arrays import Floats, Ints
+from setfr.calibration.cohort import CohortScale
 from setfr.calibration.quality import LengthScale
 from setfr.errors import InputError
 from setfr.pooling.apply import Result
@@ -20,6 +21,7 @@ from setfr_stages.storage.stamps import files_of
 from setfr_stages.storage.tables import is_whole, read_table, read_vectors, vectors_column, write_table
 
 _TEMPLATES, _FACES, _ABOUT = "templates.parquet", "faces.parquet", "aggregate.json"
+_COHORT = ("cohort_mean", "cohort_deviation")
 
 
 class Joined(NamedTuple):
@@ -39,7 +41,16 @@ class Joined(NamedTuple):
 class AggregateFolder:
     path: Path
 
-    def write(self, joined: Joined, method: str, scale: LengthScale, notes: list[str]) -> None:
+    def write(
+        self,
+        joined: Joined,
+        cohort: CohortScale | None,
+        method: str,
+        scale: LengthScale,
+        notes: list[str],
+        marks: dict[str, Any],
+    ) -> None:
+        """`marks` are what must go into the metrics with every figure."""
         templates = {
             "template": np.arange(len(joined.sizes), dtype=np.int32),
             "faces": joined.sizes,
@@ -47,16 +58,27 @@ class AggregateFolder:
             "failed": joined.failed,
             "vector": vectors_column(joined.vectors),
         }
+        if cohort:
+            templates |= dict(zip(_COHORT, cohort, strict=True))
         write_table(pl.DataFrame(templates), self.path / _TEMPLATES)
         write_table(joined.faces, self.path / _FACES)
         about = {"method": method, "norm_mean": scale.mean, "norm_std": scale.deviation, "notes": notes}
-        write_json(about, self.path / _ABOUT)
+        write_json(about | {"marks": marks, "cohort": cohort is not None}, self.path / _ABOUT)
 
     def templates(self, *columns: str) -> pl.DataFrame:
         return read_table(self.path / _TEMPLATES, columns)
 
     def vectors(self) -> Floats:
         return read_vectors(self.path / _TEMPLATES, "vector")
+
+    def cohort(self) -> CohortScale | None:
+        if not read_json(self.path / _ABOUT).get("cohort"):
+            return None
+        return CohortScale(*(column.to_numpy() for column in self.templates(*_COHORT)))
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        return dict(read_json(self.path / _ABOUT).get("marks", {}))
 
     def faces(self, *columns: str) -> pl.DataFrame:
         return read_table(self.path / _FACES, columns)
@@ -92,15 +114,10 @@ class Pieces:
     def write_qualities(self, qualities: pl.DataFrame) -> None:
         write_table(qualities.select("row", "face", "quality"), self._file("scores"))
 
-    def qualities(self) -> pl.DataFrame | None:
-        return read_table(self._file("scores")) if self._file("scores").exists() else None
-
-    def write_whitening(self, matrix: Floats) -> None:
-        write_table(pl.DataFrame({"row": vectors_column(matrix)}), self._file("whitening"))
-
-    def whitening(self) -> Floats | None:
-        file = self._file("whitening")
-        return read_vectors(file, "row").astype(np.float64) if file.exists() else None
+    def qualities(self, members: pl.DataFrame) -> Floats:
+        keys = ["row", "face"]
+        scored = members.select(keys).join(read_table(self._file("scores")), on=keys, how="left", maintain_order="left")
+        return scored["quality"].to_numpy().astype(np.float64)
 
     def has(self, part: Partition) -> bool:
         return is_whole(self._file("templates", part)) and is_whole(self._file("faces", part))

@@ -30,9 +30,9 @@ def run(job: Job[TrainPlan]) -> None:
 
 def _reuse(path: Path, job: Job[TrainPlan], out: TrainFolder) -> None:
     scorer, dim = load_scorer(path, job.plan.encoder_hash), job.inputs.extract.dim
-    if scorer.kind != job.plan.learn:
+    if scorer.method != job.plan.learn:
         raise InputError(
-            f"{path}: holds {scorer.kind} weights, and the aggregate settings need {job.plan.learn}. "
+            f"{path}: holds {scorer.method} weights, and the aggregate settings need {job.plan.learn}. "
             "Change aggregate.method or aggregate.quality, or set train.weights=null to train."
         )
     if scorer.dim != dim:
@@ -42,5 +42,5 @@ def _reuse(path: Path, job: Job[TrainPlan], out: TrainFolder) -> None:
         )
     copy_file(path, out.weights)
     out.finish(
-        {"learned": scorer.kind, "encoder_hash": scorer.encoder_hash, "reused_sha256": job.plan.reads[str(path)]}
+        {"learned": scorer.method, "encoder_hash": scorer.encoder_hash, "reused_sha256": job.plan.reads[str(path)]}
     )

@@ -33,11 +33,11 @@ def choose_faces(inputs: Inputs, plan: TrainPlan) -> TrainingFaces:
 def kept_training(job: Job[TrainPlan], faces: TrainingFaces) -> TrainFolder:
     """The folder, finished or not, for these settings and the content of these faces."""
     plan, seen = job.plan, _fingerprint(job.inputs, faces)
-    settings = {key: value for key, value in plan.train.as_json().items() if key not in _SOURCES}
-    kept = TrainFolder.kept(job.work, [RECIPE_VERSION, plan.learn, plan.encoder_hash, settings, seen])
+    settings = plan.train.model_dump(mode="json", by_alias=True, exclude=_SOURCES | {"standardize"})
+    kept = TrainFolder.kept(job.work, [RECIPE_VERSION, plan.block, plan.encoder_hash, settings, seen])
     kept.discard_if_damaged()
-    if RECIPE_VERSION == 1 and not kept.begun:
-        for folder, read in trainings(job.work, plan.train.as_json(), plan.learn, plan.encoder_hash):
+    if RECIPE_VERSION == 1 and plan.train.keep == "lowest_loss" and not kept.begun:
+        for folder, read in trainings(job.work, plan.train.as_json(), plan.block, plan.encoder_hash):
             old, inputs = TrainFolder(folder), Inputs(read)
             old.discard_if_damaged()
             if old.finished and old.summary()["faces"] != len(faces.rows):

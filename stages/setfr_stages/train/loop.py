@@ -33,7 +33,7 @@ def train(job: Job[TrainPlan], faces: TrainingFaces, out: TrainFolder) -> None:
 
     save_scorer(Scorer(trainer.recipe.kind, embedded.dim, job.plan.encoder_hash, trainer.tensors), out.weights)
     summary = {
-        "learned": trainer.recipe.kind,
+        "learned": job.plan.learn,
         "encoder_hash": job.plan.encoder_hash,
         "faces": len(faces.rows),
         "training_people": len(trainer.persons),
@@ -46,7 +46,7 @@ def train(job: Job[TrainPlan], faces: TrainingFaces, out: TrainFolder) -> None:
 
 
 def _trainer(people: People, plan: TrainPlan, device: str) -> Trainer:
-    values: dict[str, Any] = plan.train.model_dump() | {"kind": plan.learn, "name": plan.train.sampling}
+    values: dict[str, Any] = plan.train.model_dump() | {"kind": plan.block, "name": plan.train.sampling}
     sampler = Sampler(**{field.name: values[field.name] for field in dataclasses.fields(Sampler)})
     recipe = Recipe(**{field.name: values[field.name] for field in dataclasses.fields(Recipe)})
     with Progress("train: sampling weights", len(people), "people") as progress:

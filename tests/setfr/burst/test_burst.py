@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from setfr import burst
-from setfr.burst.linkage import weakest_link
+from setfr.burst.linkage import nearest_cosine, sources
 from setfr.errors import InputError
 
 seeds = st.integers(0, 2**32 - 1)
@@ -95,11 +95,18 @@ def test_quickshift_breaks_ties_alike_in_any_order_or_stack(seed):
 
 
 @given(seeds, burst_sizes)
-def test_weakest_link_is_the_longest_edge_of_the_spanning_tree(bursts, seed, sizes):
+def test_sources_are_the_connected_components_of_near_copies(bursts, seed, sizes):
     faces = unit(bursts(np.random.default_rng(seed), [*sizes, 1])[0])
-    expected = 1 - minimum_spanning_tree(np.triu(1 - faces @ faces.T, 1)).max()
-    assert weakest_link(faces) == pytest.approx(expected)
-    assert weakest_link(faces, 0.4, 0.6) == pytest.approx(np.clip(expected, 0.4, 0.6))
+    cosines, nearest = faces @ faces.T - 2 * np.eye(len(faces)), nearest_cosine(faces)
+    assert nearest == pytest.approx(cosines.max(axis=1))
+    one_video = (cosines >= 0.8).any() and connected_components(cosines >= 0.5)[0] == 1
+    expected = np.zeros(len(faces)) if one_video else connected_components(cosines >= 0.8)[1]
+    assert (together(sources(faces, np.arange(len(faces)), nearest)) == together(expected)).all()
+
+
+def test_given_media_are_never_joined():
+    faces, media = np.array([A] * 5), np.array([7, 7, 8, 8, 9])
+    assert sources(faces, media, nearest_cosine(faces)).tolist() == media.tolist()
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,19 @@ def test_saved_numpy_scorer_equals_torch(kind, projection, shape, tmp_path):
             [3 / 4, 1 / 4],
             [1, 1 / 3],
         ),
+        # Centred, it is (1/2, -1/2), and each face lies 2^-0.5 from the mean.
+        (
+            "wfpn/template",
+            {
+                "first.weight": [[2**0.5, 0]],
+                "first.bias": [0],
+                "second.weight": [[1]],
+                "second.bias": [0],
+                "score.weight": [[LN3]],
+            },
+            [3 / 4, 1 / 4],
+            [1, 1 / 3],
+        ),
     ],
 )
 def test_weights_worked_by_hand(kind, tensors, weights, quality):
@@ -79,7 +92,7 @@ def test_weights_worked_by_hand(kind, tensors, weights, quality):
     np.testing.assert_allclose(scorer.quality(np.eye(2)), quality, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["attention", "nan", "mcn"])
+@pytest.mark.parametrize("kind", ["attention", "nan", "mcn", "wfpn/template"])
 def test_untrained_block_is_the_mean(kind):
     faces = unit(5, 6)
     torch.testing.assert_close(SetEncoder(kind, 6)(faces), nn.functional.normalize(faces.mean(0), dim=0))

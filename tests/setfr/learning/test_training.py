@@ -57,15 +57,16 @@ def test_held_out_faces_never_reach_the_training_loss(make_people):
     assert [row[2] for row in first.curve] != [row[2] for row in second.curve]
 
 
-def test_the_weights_kept_are_those_of_the_lowest_validation_loss(make_people, monkeypatch):
+@pytest.mark.parametrize(("keep", "step"), [("lowest_loss", 2), ("last", 3)])
+def test_the_weights_kept(make_people, monkeypatch, keep, step):
     losses = iter([3.0, 1.0, 2.0])
     monkeypatch.setattr("setfr.learning.training.validation_loss", lambda *_: next(losses))
-    trainer, queries = start(make_people(), Recipe("attention", steps=3)), []
+    trainer, queries = start(make_people(), Recipe("attention", steps=3, keep=keep)), []
     for _ in range(3):
         trainer.advance()
         queries.append(trainer.model.block.query.tolist())
-    assert trainer.kept_step == 2
-    assert trainer.tensors["block.query"].tolist() == queries[1] != queries[2]
+    assert trainer.kept_step == step
+    assert trainer.tensors["block.query"].tolist() == queries[step - 1] and queries[1] != queries[2]
 
 
 def test_the_classifier_steps_as_torch_rmsprop_does():

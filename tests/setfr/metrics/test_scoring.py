@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from setfr.metrics import scoring
-from setfr.metrics.scoring import BestPairScorer, CosineScorer, HeldScorer
+from setfr.metrics.scoring import BestPairScorer, CosineScorer, HeldScorer, NormalisedScorer
 
 
 def plain(vectors, failed):
@@ -51,3 +51,11 @@ def test_best_pair_is_the_highest_score_of_any_two_faces(lengths):
         np.testing.assert_allclose(scorer.matrix(everyone, everyone), expected, atol=1e-5)
         np.testing.assert_allclose(scorer.pairs(a, b), expected[a, b], atol=1e-5)
     assert len(scorer.pairs(a[:0], b[:0])) == 0
+
+
+def test_normalised_scores_by_hand():
+    cosine = CosineScorer(np.float32([[1, 0], [0.6, 0.8], [0, 0]]), np.array([False, False, True]))
+    scorer = NormalisedScorer(cosine, np.array([0.2, 0.4, 0]), np.array([0.1, 0.05, 1e-4]))
+    expected = [((0.6 - 0.2) / 0.1 + (0.6 - 0.4) / 0.05) / 2, -np.inf]
+    assert scorer.pairs(np.array([0, 0]), np.array([1, 2])) == pytest.approx(expected, abs=1e-5)
+    assert scorer.matrix(np.array([0]), np.array([1, 2]))[0] == pytest.approx(expected, abs=1e-5)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import setfr
 from setfr.errors import InputError
-from setfr.pooling.auto import several_sources
+from setfr.pooling.auto import away_from
 from setfr.pooling.methods import FUNCTIONS
 from setfr.pooling.names import METHODS
 
@@ -45,7 +45,7 @@ def test_the_settings_import_nothing_heavy():
         ("self_similarity", [2 * (1 / 3) ** 2, 0.5 * (2 / 3) ** 2]),
         ("gmp", [2 / 3, 0.5 / 2]),
         ("qa_gmp", [2 * 6 / 3, 0.5 * 3.5 / 2]),
-        ("auto", [2 / 2.5, 0.5 * 0.5 / 1.5]),
+        ("auto", [1, 0.5 * 0.01]),
     ],
 )
 def test_each_rule_by_hand(method, expected):
@@ -102,7 +102,7 @@ def test_one_face_or_copies_of_it_give_that_face(method, seed, copies, lam):
     assert found == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize("method", ["quality", "democratic", "quickshift", "self_similarity", "gmp", "qa_gmp", "auto"])
+@pytest.mark.parametrize("method", ["quality", "democratic", "quickshift", "self_similarity", "gmp", "qa_gmp"])
 def test_all_zero_weights_give_the_mean(bursts, method):
     features = bursts(np.random.default_rng(0), [12, 10, 1])[0]
     assert setfr.pool(features, method, quality=np.zeros(23)) == pytest.approx(unit(unit(features).sum(0)), abs=1e-6)
@@ -115,15 +115,33 @@ def test_a_zero_sum_is_an_error(method):
         setfr.pool([face, -face], method, media=[0, 1])
 
 
-def test_auto_leaves_a_drifting_video_to_the_quality_mean():
+def test_auto_shares_a_medium_by_squared_quality():
+    found = setfr.pool([[1, 0], [0.8, 0.6], [0, 1]], "auto", quality=[1, 0.5, 0.4], media=list("aab"))
+    medium = 0.8 * 1 + 0.2 * 0.5
+    assert found == pytest.approx(unit([medium * (0.8 + 0.2 * 0.8), medium * 0.2 * 0.6 + 0.4]), abs=1e-6)
+
+
+def test_auto_takes_its_quality_from_lengths_within_the_template():
+    found = setfr.pool([[10, 0], [3, 4]], "auto", score=[1, 0.5])
+    assert found == pytest.approx(unit(np.array([1, 0]) + 0.5**3 * 0.5 * np.array([0.6, 0.8])), abs=1e-6)
+
+
+def test_auto_takes_a_drifting_video_for_one_source():
     angles = np.linspace(0, 1.4, 30)  # the ends are as far apart as two people
     video, quality = np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1), np.linspace(0.3, 0.6, 30)
-    assert setfr.pool(video, "auto", quality=quality) == pytest.approx(unit(quality @ video), abs=1e-6)
+    assert setfr.pool(video, "auto", quality=quality) == pytest.approx(unit(quality**2 @ video), abs=1e-6)
+    assert setfr.pool(video, "auto", quality=0 * quality) == pytest.approx(unit(video.sum(0)), abs=1e-6)
 
 
-@pytest.mark.parametrize("cosine", [0.3, 0.9])
-def test_auto_sees_a_photo_beside_a_burst_however_close_the_encoder_puts_them(cosine):
-    assert several_sources(np.array([[1, 0]] * 20 + [[cosine, (1 - cosine**2) ** 0.5]])) == 1
+def test_auto_counts_a_burst_without_media_ids_as_one_photo():
+    photo = [0.4, 0.84**0.5]
+    assert setfr.pool([[1, 0]] * 20 + [photo], "auto") == pytest.approx(unit(np.add([1, 0], photo)), abs=1e-6)
+
+
+def test_auto_moves_away_from_the_ten_nearest_lookalikes():
+    others = np.array([[0.6, 0.8, 0]] * 10 + [[0.28, 0, 0.96]])
+    assert away_from(others, np.array([1.0, 0, 0])) == pytest.approx([1 - 1.25 * 0.6 * 0.6, -1.25 * 0.6 * 0.8, 0])
+    assert away_from(others, np.array([-1.0, 0, 0])) == pytest.approx([-1, 0, 0])
 
 
 def test_a_function_can_be_the_method():

@@ -11,6 +11,7 @@ from setfr.errors import InputError
 from setfr.learning.scorers import Scorer
 from setfr.pooling.names import METHODS
 from setfr_stages import aggregate
+from setfr_stages.aggregate import notes
 from setfr_stages.settings.aggregate import AggregateSettings
 from setfr_stages.storage.extract import Partition
 from setfr_stages.storage.template import template_root
@@ -139,27 +140,6 @@ def test_learned_quality_and_projection_come_before_k(dataset):
     assert output.vectors[0] == pytest.approx(unit(np.array([0.5 * 3.5, 0.75 * 4.75])))
 
 
-@pytest.mark.parametrize(("trained_on", "expected"), [("bo", [2**-0.5, 1]), ("al", [1, 1])])
-def test_auto_whitens_by_training_people_who_are_not_tested(dataset, trained_on, expected):
-    data = dataset(np.array([[1.0, 0], [1, 1]]), [0, 1], subject=[trained_on, "al"], split=["train", "test"])
-    output = data.run(method="auto", quality="none")
-    assert output.vectors[1] == pytest.approx(unit(np.array(expected)))
-    assert bool(output.summary["notes"]) == (trained_on == "al")
-
-
-def test_auto_says_whom_it_left_out_and_keeps_them_if_ids_are_unrelated(dataset, capsys):
-    data = dataset(np.array([[1.0, 1]]), [0], subject=["0"])
-    other = dataset(np.array([[1.0, 0]]), [0], subject=["0"], split="train")
-    data.inputs |= {"train_index": other.inputs["index"], "train_extract": other.inputs["extract"]}
-    without = data.run(method="auto", quality="none")
-    assert without.vectors[0] == pytest.approx(unit(np.ones(2)))
-    for said in (without.summary["notes"][0], capsys.readouterr().err):
-        assert "test data (0), and were left out" in said and "train.unrelated_ids=true" in said
-    whitened = data.run(method="auto", quality="none", unrelated_ids=True)
-    assert whitened.vectors[0] == pytest.approx(unit(np.array([2**-0.5, 1])))
-    assert whitened.summary["notes"] == []
-
-
 @pytest.fixture
 def scored(dataset, tmp_path):
     """The qualities that a score file gives a photo and two frames of a video."""
@@ -220,6 +200,7 @@ def test_an_interrupted_run_resumes_and_reads_each_partition_once(dataset, peopl
             raise OSError("interrupted")
         return read(part)
 
+    monkeypatch.setattr(notes.Embeddings, "stranger_cosine", 0)  # which reads two partitions for itself
     monkeypatch.setattr(Partition, "read", third_read_fails)
     jobs = [data.job(**{"lambda": lam}) for lam in (1, 2, 1)]
     with pytest.raises(OSError, match="interrupted"):
@@ -266,6 +247,7 @@ def test_faulty_plugins_are_named(dataset, tmp_path, body, message):
         ({"method": "mine.py"}, "file.py:function"),
         ({"quality": "nrom"}, "Did you mean norm"),
         ({"quality": None}, "Did you mean none"),
+        ({"whiten": "test"}, "Did you mean tested"),
         ({"lambda": -1}, "greater than or equal to 0"),
         ({"lambda": True}, "number"),
     ],

@@ -13,6 +13,7 @@ from setfr_stages.storage.places import WORK, stage_folder, variant_folder
 from setfr_stages.storage.stamps import STAMP, empty, stamp_record
 
 _TRAININGS = "train"
+_LATER_SETTINGS = ("keep", "standardize")
 _TRAINING_INPUTS = {
     "index": "index@eval",
     "detect": "detect@eval",
@@ -43,7 +44,8 @@ def trainings(
     """
     if not (work / _TRAININGS).is_dir():
         return
-    plan: dict[str, Any] = {"train": settings, "learn": kind, "encoder_hash": encoder_hash, "code": SOURCE["train"]}
+    its_own = {key: value for key, value in settings.items() if key not in _LATER_SETTINGS}
+    plan: dict[str, Any] = {"train": its_own, "learn": kind, "encoder_hash": encoder_hash, "code": SOURCE["train"]}
     plan |= {"separate": settings["dataset"] is not None, "weights_sha256": None, "reads": {}}
     for chosen in product(*(_results(work.parent, name) for name in _TRAINING_INPUTS.values())):
         keys, folders = zip(*chosen, strict=True)
