@@ -28,12 +28,13 @@ test: $(READY)
 	.venv/bin/python -m compileall -q pipeline stages
 	.venv/bin/pytest -q -n 2 --dist loadfile
 
-# The image benchmarks need SETFR_TEST_DATA. PEER names a checkout of facenet-pytorch to time beside our MTCNN.
+# The accuracy and image benchmarks need SETFR_TEST_DATA. PEER names a checkout of facenet-pytorch to time beside our MTCNN.
 bench: $(READY)
 	.venv/bin/python benchmarks/pipeline_speed.py
 	.venv/bin/python benchmarks/many_files.py
 	.venv/bin/python benchmarks/large_template.py
 ifdef SETFR_TEST_DATA
+	.venv/bin/python benchmarks/real_sets.py "$(SETFR_TEST_DATA)"
 	.venv/bin/python benchmarks/detection.py "$(SETFR_TEST_DATA)/lfw_200" $(if $(PEER),--peer "$(PEER)")
 	.venv/bin/python benchmarks/extraction.py "$(SETFR_TEST_DATA)/lfw_200" "$(SETFR_TEST_DATA)/models/mobilefacenet.onnx"
 endif

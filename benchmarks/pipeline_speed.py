@@ -74,6 +74,26 @@ def against_baseline(scratch: Path) -> None:
     row("`setfr-pipe --help` (median of 5)", median([measure(SETFR, "--help") for _ in range(5)]), "", "≤ 0.4 s")
 
 
+def with_training_people(scratch: Path) -> None:
+    _, workspace, _ = first_run(scratch, 1.0)
+    people = scratch / "training"
+    measure(sys.executable, HERE / "make_ijb_shaped.py", people, "--scale", 1000 / 3531, "--seed", 1)
+    settings = ["train.dataset=ijbc", f"train.dataset.root={people}", f"train.encoder_path={people / 'features.npy'}"]
+    whole = measure(SETFR, "run", *settings, "train.unrelated_ids=true", "aggregate.method=auto", cwd=workspace)
+    row("`auto` with 1,000 new training people, to the report", whole, "", "≤ 4 GB")
+    for fitted in workspace.glob(".work/calibration-*"):
+        shutil.rmtree(fitted)
+    row("Its `aggregate`: choosing and pooling", measure(SETFR, "stage", "aggregate", cwd=workspace), "", "≤ 120 s")
+    calibrated = [
+        "aggregate.method=qa_gmp",
+        "aggregate.whiten=true",
+        "aggregate.quality=fitted",
+        "aggregate.cohort=true",
+    ]
+    measure(SETFR, "run", *calibrated, cwd=workspace)
+    row("A new λ with all three calibrations", measure(SETFR, "run", "aggregate.lambda=2", cwd=workspace), "", "")
+
+
 def tenfold(scratch: Path) -> None:
     small: dict[str, Cost] = {}
     for scale in (0.4, 4.0):
@@ -92,10 +112,11 @@ def tenfold(scratch: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["baseline", "tenfold"], help="one half; tenfold needs 12 GB of disk")
+    parts = {"baseline": against_baseline, "auto": with_training_people, "tenfold": tenfold}
+    parser.add_argument("--only", choices=parts, help="one part; tenfold needs 12 GB of disk")
     only = parser.parse_args().only
     print("| Work | Seconds | Peak GB | Ratio | Target |\n|---|---|---|---|---|")
-    for name, part in (("baseline", against_baseline), ("tenfold", tenfold)):
+    for name, part in parts.items():
         if only in (None, name):
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder))

@@ -22,7 +22,6 @@ from setfr_stages.engine import variants
 SEEDS = range(5)
 BASELINE, UNTRAINED, AUTO = "`insightface`", "`auto`, no training people", "`auto`"
 WHITE, FITTED = "whiten=true", "whiten=true quality=fitted"
-BEST = "whiten=within cohort=true"
 ROWS = {
     "`mean`": "method=mean",
     BASELINE: "method=insightface",
@@ -34,9 +33,11 @@ ROWS = {
     "`quality`, whitened, fitted": f"method=quality {FITTED}",
     "`quality` per medium, whitened, fitted": f"method=quality per_medium=true {FITTED}",
     "`qa_gmp`, whitened, fitted": f"method=qa_gmp {FITTED}",
-    "`insightface`, whitened within, cohort": f"method=insightface {BEST}",
-    "`quality` per medium, whitened within, fitted, cohort": f"method=quality per_medium=true quality=fitted {BEST}",
-    "`qa_gmp`, whitened within, fitted, cohort": f"method=qa_gmp quality=fitted {BEST}",
+    "`insightface`, whitened, cohort": f"method=insightface {WHITE} cohort=true",
+    "`insightface`, whitened within people": "method=insightface whiten=within",
+    "`insightface`, whitened within people, cohort": "method=insightface whiten=within cohort=true",
+    "`quality`, whitened, fitted, cohort": f"method=quality {FITTED} cohort=true",
+    "`qa_gmp`, whitened, fitted, cohort": f"method=qa_gmp {FITTED} cohort=true",
     AUTO: "method=auto",
     "`auto`, cohort": "method=auto cohort=true",
     "`insightface`, whitened on the tested faces": "method=insightface whiten=tested",

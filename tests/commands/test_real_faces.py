@@ -7,6 +7,8 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import roc_curve
+from sklearn.preprocessing import normalize
 
 from setfr_stages.storage.template import template_root
 
@@ -28,7 +30,7 @@ def test_real_videos_are_told_apart(new_workspace, shared):
     assert results[0]["verification"]["genuine_pairs"] == 12
     # With 54 impostor pairs, FAR 1e-2 admits none of them.
     mean, auto, qa_gmp = (round(12 * result["verification"]["tar_at_far"]["1e-2"]) for result in results)
-    assert auto >= mean >= 11  # docs/methods.md says why the twelfth pair is lost
+    assert auto >= mean >= 11  # docs/results.md says why the twelfth pair is lost
     assert qa_gmp >= 10
 
 
@@ -92,3 +94,32 @@ def test_auto_keeps_training_people_who_only_share_their_numbers_with_the_tested
     dropped, kept = new_workspace().evaluate(two, [*two, "train.unrelated_ids=true"])
     assert dropped["verification"]["tar_at_far"]["1e-3"] < 0.85
     assert round(kept["verification"]["tar_at_far"]["1e-3"], 3) >= 0.891
+
+
+@pytest.mark.parametrize(("encoder", "least_gain"), [("mobilefacenet", 0.05), ("dlib", 0.15)])
+def test_on_films_auto_gains_and_cohort_scores_match_plain_code(new_workspace, shared, tmp_path, encoder, least_gain):
+    rows = pl.read_csv(shared / "films/manifest.csv").select("subject", "template", "media", "score")
+    rows = rows.with_columns(
+        split=pl.when(pl.col("subject").rank("dense") % 2 == 0).then(pl.lit("train")).otherwise(pl.lit("test"))
+    )
+    rows.write_csv(tmp_path / "manifest.csv")
+    features = shared / f"films/{encoder}.npy"
+    data = ["dataset=manifest", f"dataset.root={tmp_path}", "encoder=precomputed", f"encoder.path={features}"]
+    variants = (
+        ["aggregate.method=insightface"],
+        ["aggregate.method=auto"],
+        ["aggregate.method=mean", "aggregate.cohort=true"],
+    )
+    results = new_workspace().evaluate(*([*data, *variant] for variant in variants))
+    insightface, auto, cohort = (result["verification"]["tar_at_far"]["1e-2"] for result in results)
+    assert auto >= insightface + least_gain
+
+    faces = normalize(np.load(features).astype(float))
+    templates = rows.with_row_index().group_by("subject", "template", "split").agg("index")
+    vectors = normalize([faces[own].sum(0) for own in templates["index"]])
+    tested = (templates["split"] == "test").to_numpy()
+    nearest = np.sort(vectors[tested] @ vectors[~tested].T)[:, -50:]
+    standard = (vectors[tested] @ vectors[tested].T - nearest.mean(1)) / nearest.std(1)
+    person, (a, b) = templates["subject"].to_numpy()[tested], np.triu_indices(tested.sum(), 1)
+    far, tar, _ = roc_curve(person[a] == person[b], (standard + standard.T)[a, b], drop_intermediate=False)
+    assert cohort == pytest.approx(tar[far <= 1e-2].max(), abs=0.01)
