@@ -14,7 +14,8 @@ from setfr_stages.storage.places import METRICS, REPORT, REPORTS
 def print_result(workspace: Path) -> None:
     """The workspace's headline numbers, what they must be read with, and where the report is."""
     plan = cast(ReportPlan, read_plan("report", workspace))
-    method = plan.settings.aggregate.as_json(workspace)["method"]
+    aggregate = plan.settings.aggregate
+    method = ", ".join([aggregate.as_json(workspace)["method"], *aggregate.calibration])
     print(f"\n{plan.settings.dataset.name}, encoder {plan.encoder.name}, method {method}")
     metrics = read_json(workspace / REPORTS / METRICS)
     if "auto" in metrics:

@@ -90,14 +90,19 @@ class AggregateSettings(Section):
         return self.method not in METHODS or METHODS[self.method].quality
 
     @property
-    def fitted_on_people(self) -> list[str]:
-        """The settings in use that cannot do without training people."""
+    def calibration(self) -> list[str]:
+        """The calibration in use, as it is typed within this section."""
         used = {
-            f"aggregate.whiten={str(self.whiten).lower()}": self.whiten in (True, "within"),
-            "aggregate.quality=fitted": self.quality == "fitted" and self.reads_quality,
-            "aggregate.cohort=true": self.cohort,
+            f"whiten={str(self.whiten).lower()}": self.whiten,
+            "quality=fitted": self.quality == "fitted" and self.reads_quality,
+            "cohort=true": self.cohort,
         }
         return [setting for setting, on in used.items() if on]
+
+    @property
+    def fitted_on_people(self) -> list[str]:
+        """The settings in use that cannot do without training people."""
+        return [f"aggregate.{setting}" for setting in self.calibration if setting != "whiten=tested"]
 
     @property
     def learn(self) -> str | None:

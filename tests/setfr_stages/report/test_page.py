@@ -59,6 +59,12 @@ def test_numbers_come_with_intervals_marks_notes_and_the_model_hash(job):
     assert "BGR separates better." in text
 
 
+def test_calibration_is_named_and_whitening_on_the_tested_faces_is_flagged(job):
+    text = Page(changed(job, "aggregate", whiten="tested", cohort=True)).text
+    assert text.index("whiten=tested, cohort=true") < text.index("Benchmarks forbid that") < text.index("81.25")
+    assert "forbid" not in Page(changed(job, "aggregate", whiten=True)).text
+
+
 def test_names_stay_text_and_nothing_is_fetched(job, hostile):
     page = Page(job)
     assert page.count("script") == 0
