@@ -53,7 +53,13 @@ def learned_rows(lam: float) -> dict[str, list[str]]:
     for block in ("nan", "mcn", "wfpn"):
         rows[f"`{block}`"] = [f"aggregate.method={block}"]
         rows[f"`qa_gmp` + {block}"] = ["aggregate.method=qa_gmp", f"aggregate.quality={block}"]
-    rows["`wfpn`, `standardize=dimension`"] = ["aggregate.method=wfpn", "train.standardize=dimension"]
+    rows["`wfpn`, `anneal_wfpn=false`"] = ["aggregate.method=wfpn", "train.anneal_wfpn=false"]
+    rows["`wfpn`, `anneal_wfpn=false`, `standardize=dimension`"] = [
+        "aggregate.method=wfpn",
+        "train.anneal_wfpn=false",
+        "train.standardize=dimension",
+    ]
+    rows["`wfpn`, `gmp` sampler"] = ["aggregate.method=wfpn", "train.sampling=gmp"]
     return rows | {"`wfpn`, dynamic sizes": ["aggregate.method=wfpn", "train.sizes=dynamic"]}
 
 
@@ -79,7 +85,8 @@ def report(space: Path, folder: Path, seeds: int, steps: int) -> None:
     rows = []
     for name, rates in means.items():
         if name.endswith("sampler") and "uniform" not in name:
-            rows.append([name, *map(difference, rates, means[f"{name.partition(',')[0]}, `uniform` sampler"])])
+            method = name.partition(",")[0]
+            rows.append([name, *map(difference, rates, means.get(f"{method}, `uniform` sampler", means.get(method)))])
     show(["Against the `uniform` sampler", *gap_names], rows)
 
 

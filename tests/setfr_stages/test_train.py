@@ -116,6 +116,7 @@ def test_the_stage_writes_weights_a_curve_and_a_summary(make_job):
         ({"sampling": "self_similarity"}, {"lambda2": 9}),
         ({}, {"sizes": "dynamic"}),
         ({"learn": "wfpn"}, {"standardize": "template"}),
+        ({"learn": "wfpn"}, {"anneal_wfpn": True}),
         ({}, {"dropout": 0}),
         ({}, {"validation_share": 0}),
     ],

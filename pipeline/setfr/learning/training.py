@@ -29,7 +29,7 @@ _SETUP, _EPOCH, _STEP = range(3)  # independent random streams
 
 @dataclass(frozen=True)
 class Recipe:
-    """What to train and how; the fields are those under `train` in the settings."""
+    """What to train and how; the fields follow those under `train` in the settings."""
 
     kind: str
     projection: int | None = None
@@ -38,6 +38,8 @@ class Recipe:
     steps: int = 2000
     batch_size: int = 128
     learning_rate: float = 0.001
+    anneal: bool = False
+    """Whether the block's rate falls to zero in a straight line."""
     momentum: float = 0.9
     dropout: float = 0.1
     validation_share: float = 0.1
@@ -142,6 +144,8 @@ class Trainer:
             bits = random.bit_generator.random_raw(math.ceil(faces.numel() / 4)).view(np.uint16)[: faces.numel()]
             kept = (bits >= int(recipe.dropout * 2**16)).astype(np.float32)
             faces.mul_(torch.from_numpy(kept).view(faces.shape).to(self.device)).div_(1 - recipe.dropout)
+        if recipe.anneal:
+            self._optimizer.param_groups[0]["lr"] = recipe.learning_rate * (1 - self.step / recipe.steps)
         self._optimizer.zero_grad()
         loss = self._classifier.backward(self.model(faces), labels, random)
         self._optimizer.step()

@@ -120,6 +120,10 @@ class TrainPlan(Plan):
         """`learn`, and which form of it."""
         return "wfpn/template" if (self.learn, self.train.standardize) == ("wfpn", "template") else self.learn
 
+    @property
+    def anneal(self) -> bool:
+        return self.learn == "wfpn" and self.train.anneal_wfpn
+
 
 class AggregatePlan(Plan):
     aggregate: AggregateSettings

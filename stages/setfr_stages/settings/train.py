@@ -11,7 +11,8 @@ from setfr_stages.settings.dataset import DatasetSettings
 class TrainSettings(Section):
     """Where training faces come from, how instances are drawn, and the optimiser.
 
-    A new workspace sets better values of `keep` and `standardize`. The defaults keep an old one's results.
+    A new workspace sets better values of `keep`, `standardize` and `anneal_wfpn`. The defaults keep an old
+    one's results.
     """
 
     dataset: DatasetSettings | None = None
@@ -35,6 +36,7 @@ class TrainSettings(Section):
     steps: int = Field(2000, ge=1)
     batch_size: int = Field(128, ge=1)
     learning_rate: float = Field(0.001, gt=0)
+    anneal_wfpn: bool = False
     momentum: float = Field(0.9, ge=0, lt=1)
     dropout: float = Field(0.1, ge=0, lt=1)
     validation_share: float = Field(0.1, ge=0, le=0.5)

@@ -12,6 +12,7 @@ RECIPE_VERSION = 1
 """Raise this when the same faces and settings would give other weights."""
 
 _SOURCES = {"dataset", "encoder_path", "unrelated_ids", "weights"}  # The faces themselves stand for these settings.
+_OF_WFPN = {"standardize", "anneal_wfpn"}  # No other block is trained again for these.
 
 
 def choose_faces(inputs: Inputs, plan: TrainPlan) -> TrainingFaces:
@@ -33,10 +34,11 @@ def choose_faces(inputs: Inputs, plan: TrainPlan) -> TrainingFaces:
 def kept_training(job: Job[TrainPlan], faces: TrainingFaces) -> TrainFolder:
     """The folder, finished or not, for these settings and the content of these faces."""
     plan, seen = job.plan, _fingerprint(job.inputs, faces)
-    settings = plan.train.model_dump(mode="json", by_alias=True, exclude=_SOURCES | {"standardize"})
+    settings = plan.train.model_dump(mode="json", by_alias=True, exclude=_SOURCES | _OF_WFPN)
+    settings |= {"anneal": True} if plan.anneal else {}
     kept = TrainFolder.kept(job.work, [RECIPE_VERSION, plan.block, plan.encoder_hash, settings, seen])
     kept.discard_if_damaged()
-    if RECIPE_VERSION == 1 and plan.train.keep == "lowest_loss" and not kept.begun:
+    if RECIPE_VERSION == 1 and plan.train.keep == "lowest_loss" and not plan.anneal and not kept.begun:
         for folder, read in trainings(job.work, plan.train.as_json(), plan.block, plan.encoder_hash):
             old, inputs = TrainFolder(folder), Inputs(read)
             old.discard_if_damaged()

@@ -47,6 +47,7 @@ def train(job: Job[TrainPlan], faces: TrainingFaces, out: TrainFolder) -> None:
 
 def _trainer(people: People, plan: TrainPlan, device: str) -> Trainer:
     values: dict[str, Any] = plan.train.model_dump() | {"kind": plan.block, "name": plan.train.sampling}
+    values["anneal"] = plan.anneal
     sampler = Sampler(**{field.name: values[field.name] for field in dataclasses.fields(Sampler)})
     recipe = Recipe(**{field.name: values[field.name] for field in dataclasses.fields(Recipe)})
     with Progress("train: sampling weights", len(people), "people") as progress:

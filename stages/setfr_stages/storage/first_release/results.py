@@ -13,7 +13,7 @@ from setfr_stages.storage.places import WORK, stage_folder, variant_folder
 from setfr_stages.storage.stamps import STAMP, empty, stamp_record
 
 _TRAININGS = "train"
-_LATER_SETTINGS = ("keep", "standardize")
+_LATER_SETTINGS = ("keep", "standardize", "anneal_wfpn")
 _TRAINING_INPUTS = {
     "index": "index@eval",
     "detect": "detect@eval",
