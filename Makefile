@@ -33,6 +33,7 @@ bench: $(READY)
 	.venv/bin/python benchmarks/pipeline_speed.py
 	.venv/bin/python benchmarks/many_files.py
 	.venv/bin/python benchmarks/large_template.py
+	.venv/bin/python benchmarks/interval_coverage.py
 ifdef SETFR_TEST_DATA
 	.venv/bin/python benchmarks/real_sets.py "$(SETFR_TEST_DATA)"
 	.venv/bin/python benchmarks/detection.py "$(SETFR_TEST_DATA)/lfw_200" $(if $(PEER),--peer "$(PEER)")

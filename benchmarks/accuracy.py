@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from setfr.metrics.intervals import interval
+from setfr.evaluation.differences import Summary
 from setfr_stages.cli.stage import stages
 from setfr_stages.engine import variants, workspace
 from setfr_stages.engine.lock import locked
-from setfr_stages.evaluate import evaluator_for, variant_of
+from setfr_stages.evaluate import Bench
 
 FARS = ("1e-4", "1e-3", "1e-2")
+KEYS = [f"verification.tar_at_far.{far}" for far in FARS]
 
 
 @contextmanager
@@ -40,20 +41,20 @@ def write_dataset(folder: Path, rows: pl.DataFrame, features: np.ndarray) -> lis
     return source(folder)
 
 
-def measure(space: Path, runs: list[list[str]]) -> np.ndarray:
-    """TARs, (runs, FARs, 1 + replicates): the value, then replicates that draw the same subjects in every run."""
+def summaries(space: Path, runs: list[list[str]]) -> list[Summary]:
+    """Each run's result on the test people. All share the bootstrap's draws."""
     jobs = [job for job, _ in variants.prepare(space, runs, stages)]
-    evaluator = evaluator_for(jobs[0])
-    results = (evaluator.evaluate(variant_of(job)).rates for job in jobs)
-    rates = [[result[f"verification.tar_at_far.{far}"] for far in FARS] for result in results]
-    return np.array([[[rate.value, *rate.replicates] for rate in row] for row in rates])
+    bench = Bench(jobs[0])
+    return [Summary.of(bench.test(job)) for job in jobs]
 
 
-def difference(rates: np.ndarray, baseline: np.ndarray) -> str:
-    """In points, with its 95% interval."""
-    gap = 100 * (rates - baseline)
-    low, high = interval(gap[1:]) or (np.nan, np.nan)
-    return f"{gap[0]:+.1f} [{low:+.1f}, {high:+.1f}]"
+def tars(summary: Summary) -> list[float]:
+    return [summary.rates[key].value for key in KEYS]
+
+
+def measure(space: Path, runs: list[list[str]]) -> np.ndarray:
+    """TARs, (runs, FARs)."""
+    return np.array(list(map(tars, summaries(space, runs))))
 
 
 def show(header: list[str], rows: list[list[str]]) -> None:

@@ -3,16 +3,18 @@
     python benchmarks/methods_table.py FOLDER [--workspace DIR] [--seeds 5] [--steps 2000]
 
 FOLDER holds manifest.csv (subject, template, media, split) and features.npy, row for row. Learned rows
-are the mean over the seeds, and so is each of their bootstrap replicates.
+are the mean over the seeds, as `compare --seeds` gives it.
 """
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from accuracy import FARS, difference, held_workspace, measure, show, source, write_dataset
+from accuracy import FARS, KEYS, held_workspace, measure, show, source, summaries, tars, write_dataset
 
+from setfr.evaluation.differences import Summary, differences, over_seeds
 from setfr.pooling.names import METHODS
 
 LAMBDAS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
@@ -27,7 +29,7 @@ def choose_lambda(space: Path, folder: Path) -> float:
     rows = training.select("index", "subject", "media", template=pl.format("{}-{}", "subject", hand))
     dealt = write_dataset(space / "training_people", rows, np.load(folder / "features.npy", mmap_mode="r"))
     runs = [[*dealt, "aggregate.method=qa_gmp", f"aggregate.lambda={lam}"] for lam in LAMBDAS]
-    scores = measure(space, runs)[..., 0].mean(1)
+    scores = measure(space, runs).mean(1)
     print("Mean TAR on training people, by λ:", dict(zip(LAMBDAS, scores.round(3).tolist(), strict=True)), "\n")
     return LAMBDAS[int(scores.argmax())]
 
@@ -68,26 +70,41 @@ def report(space: Path, folder: Path, seeds: int, steps: int) -> None:
     runs = [(name, overrides) for name, overrides in plain_rows(lam).items()]
     for name, overrides in learned_rows(lam).items():
         runs += [(name, [*overrides, f"train.seed={seed}", f"train.steps={steps}"]) for seed in range(seeds)]
-    measured = measure(space, [[*source(folder), *overrides] for _, overrides in runs])
-    names = np.array([name for name, _ in runs])
-    by_seed = {name: measured[names == name] for name in dict.fromkeys(names.tolist())}
-    means = {name: rates.mean(0) for name, rates in by_seed.items()}
+    measured = summaries(space, [[*source(folder), *overrides] for _, overrides in runs])
+    by_seed = defaultdict(list)
+    for (name, _), summary in zip(runs, measured, strict=True):
+        by_seed[name].append(summary)
+    means = {name: over_seeds(own) for name, own in by_seed.items()}
 
     rows = []
-    for name, rates in means.items():
-        middle = by_seed[name][:, 1, 0]
-        spread = f"{middle.min():.3f} to {middle.max():.3f}" if len(middle) > 1 else ""
-        gaps = map(difference, rates, means[f"`{BASELINE}`"])
-        rows.append([name, *(f"{value:.3f}" for value in rates[:, 0]), *gaps, spread])
-    gap_names = [f"Δ {far}" for far in FARS]
-    show(["Method", *(f"TAR {far}" for far in FARS), *gap_names, f"Seeds at {FARS[1]}"], rows)
+    for name, mean in means.items():
+        spread = (
+            "{lowest:.1%} to {highest:.1%}".format(**mean.metrics["seeds"]["spread"][KEYS[1]])
+            if "seeds" in mean.metrics
+            else ""
+        )
+        rows.append(
+            [
+                name,
+                " / ".join(f"{100 * tar:.1f}" for tar in tars(mean)),
+                gain(mean, means[f"`{BASELINE}`"]),
+                spread.replace("%", ""),
+            ]
+        )
+    show(["Method", f"TAR % at FAR {' / '.join(FARS)}", f"Δ at {FARS[1]}", f"Seeds at {FARS[1]}"], rows)
 
     rows = []
-    for name, rates in means.items():
+    for name, mean in means.items():
         if name.endswith("sampler") and "uniform" not in name:
             method = name.partition(",")[0]
-            rows.append([name, *map(difference, rates, means.get(f"{method}, `uniform` sampler", means.get(method)))])
-    show(["Against the `uniform` sampler", *gap_names], rows)
+            rows.append([name, gain(mean, means.get(f"{method}, `uniform` sampler") or means[method])])
+    show(["Against the `uniform` sampler", f"Δ at {FARS[1]}"], rows)
+
+
+def gain(summary: Summary, baseline: Summary) -> str:
+    """In points, with its paired 95% interval."""
+    gap = differences(summary, baseline)[KEYS[1]]
+    return "{:+.1f} [{:+.1f}, {:+.1f}]".format(*(100 * (np.nan if end is None else end) for end in gap.values()))
 
 
 def main() -> None:

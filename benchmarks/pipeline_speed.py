@@ -69,6 +69,11 @@ def against_baseline(scratch: Path) -> None:
     values = ",".join(f"{0.011 * 1.5**step:.3g}" for step in range(20))
     sweep = measure(SETFR, "sweep", f"aggregate.lambda={values}", cwd=workspace)
     row("A sweep of 20 values of λ", sweep, f"{sweep.seconds / plain.seconds:.2f}× the time", "≤ 1.25×, 2 GB")
+    grid = ["aggregate.lambda=0.12,0.35,1.1,3.3,9", "aggregate.lambda4=1,2,4,6,8"]
+    for name, more in (("the test", []), ("validation", ["evaluate.val_share=0.3"])):
+        cost = measure(SETFR, "sweep", *grid, *more, cwd=workspace)
+        row(f"A 5 × 5 grid, picked on {name} people", cost, f"{cost.seconds / rerun.seconds:.1f}× a new λ", "≤ 15×")
+        shutil.rmtree(workspace / ".work/variants")
     idle = median([measure(SETFR, "run", cwd=workspace) for _ in range(3)])
     row("A run with nothing stale (median of 3)", idle, "", "≤ 3 s")
     row("`setfr-pipe --help` (median of 5)", median([measure(SETFR, "--help") for _ in range(5)]), "", "≤ 0.4 s")

@@ -91,7 +91,7 @@ def rates(rows: pl.DataFrame, features: np.ndarray, chosen: Counter[str]) -> lis
         [found[UNTRAINED]] = measure(space, [[*alone, *settings(UNTRAINED)]])
         [(job, _)] = variants.prepare(space, [[*whole, *settings(AUTO)]], stages)
         chosen[job.inputs.aggregate.marks["auto"]] += 1
-    return [100 * found[name][1:, 0] for name in ROWS]
+    return [100 * found[name][1:] for name in ROWS]
 
 
 def on_sets(data: Path) -> bool:

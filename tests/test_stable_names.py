@@ -10,7 +10,7 @@ import pytest
 from setfr_stages.storage.template import template_root
 
 STABLE = {
-    "setfr": "pool Sets Options Pooled",
+    "setfr": "embed pool pool_sets evaluate_templates evaluate_scores Sets Options Pooled",
     "setfr.burst": "burst_degree democratic_weights gmp_weights quickshift self_similarity",
     "setfr.pooling": "Sets Options Pooled",
     "setfr.learning": "WFPN TemplateModel",

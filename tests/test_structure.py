@@ -79,7 +79,7 @@ def test_the_fingerprint_covers_the_library_code_that_a_stage_runs(stage):
     [
         (["cli", "cli.stage"], {"pydantic", "numpy"}),
         (["cli.run"], {"numpy", "polars", "torch"}),
-        (["aggregate", "evaluate", "report"], {"torch", "onnxruntime"}),
+        (["aggregate", "evaluate", "report"], {"torch", "onnxruntime", "matplotlib"}),
     ],
 )
 def test_a_new_lambda_imports_nothing_heavy(modules, unwanted):

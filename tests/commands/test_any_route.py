@@ -156,8 +156,8 @@ def check_run(space: Workspace, vectors, metrics):
 def check_compared(space: Workspace, vectors, metrics):
     rows = pl.read_csv((space.root / "reports/compare/compare.csv").read_bytes()).filter(variant="own", scope="full")
     assert rows["value"].to_list() == pytest.approx(list(metrics["verification"]["tar_at_far"].values()))
-    low = [metrics["intervals"][f"verification.tar_at_far.{far}"][0] for far in metrics["verification"]["tar_at_far"]]
-    assert rows["low"].to_list() == pytest.approx(low)
+    low = [ends[0] for key, ends in metrics["intervals"].items() if key.startswith("verification")]
+    assert rows["low"].drop_nulls().to_list() == pytest.approx(low)
 
 
 COMMANDS = [

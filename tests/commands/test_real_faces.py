@@ -123,3 +123,42 @@ def test_on_films_auto_gains_and_cohort_scores_match_plain_code(new_workspace, s
     person, (a, b) = templates["subject"].to_numpy()[tested], np.triu_indices(tested.sum(), 1)
     far, tar, _ = roc_curve(person[a] == person[b], (standard + standard.T)[a, b], drop_intermediate=False)
     assert cohort == pytest.approx(tar[far <= 1e-2].max(), abs=0.01)
+
+
+def test_transfer_and_groups_match_plain_numpy_on_films(shared, new_workspace, tmp_path):
+    rows, faces = pl.read_csv(shared / "films/manifest.csv"), np.load(shared / "films/mobilefacenet.npy").astype(float)
+    people = rows["subject"].rank("dense")
+    rows = rows.with_columns(split=pl.Series(np.where(people % 3 == 0, "Val", "test")))
+    rows.write_csv(tmp_path / "manifest.csv")
+    data = ["dataset=manifest", f"dataset.root={tmp_path}", "encoder=precomputed"]
+    data += [f"encoder.path={shared}/films/mobilefacenet.npy", "aggregate.method=mean", "evaluate.by=[Gender, age]"]
+    [metrics] = new_workspace().evaluate(data)
+
+    _, first, template = np.unique(rows["template"], return_index=True, return_inverse=True)
+    vectors = np.zeros((len(first), faces.shape[1]))
+    np.add.at(vectors, template, faces / np.linalg.norm(faces, axis=1, keepdims=True))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    (a, b), about = np.triu_indices(len(first), 1), rows[first]
+    scores, same = (vectors @ vectors.T)[a, b], (about["subject"][a] == about["subject"][b]).to_numpy()
+
+    def both(column, value):
+        return (about[column][a].eq_missing(value) & about[column][b].eq_missing(value)).to_numpy()
+
+    def threshold(pairs, far):
+        impostors = np.sort(scores[pairs & ~same])[::-1]
+        return scores[pairs & (scores > impostors[int(far * len(impostors))])].min()
+
+    def check(section, far, pairs, limit):
+        expected = [np.mean(scores[pairs & kind] >= limit) for kind in (same, ~same)]
+        assert [section["tar"][far], section["far"][far]] == pytest.approx(expected, abs=1e-6)
+        assert (section["genuine_pairs"], section["impostor_pairs"]) == ((pairs & same).sum(), (pairs & ~same).sum())
+
+    tested = both("split", "test")
+    for far in ("1e-3", "1e-2", "1e-1"):
+        check(metrics["transfer"], far, tested, threshold(both("split", "Val"), float(far)))
+        for column in ("gender", "age"):
+            assert set(metrics["groups"][column]) == set(about.filter(split="test")[column].drop_nulls())
+            for value, group in metrics["groups"][column].items():
+                check(group, far, tested & both(column, value), threshold(tested, float(far)))
+    low, high = metrics["intervals"]["groups.gender.male.tar.1e-2"]
+    assert low < metrics["groups"]["gender"]["male"]["tar"]["1e-2"] < high

@@ -13,6 +13,7 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from tests.fixtures.workspaces import Workspace
 
@@ -37,14 +38,15 @@ def old(tmp_path):
 @pytest.mark.parametrize("command", [("setfr-pipe", "run"), ("dvc", "repro")], ids=" ".join)
 def test_nothing_is_detected_embedded_or_trained_again(old, command):
     before, metrics = old.vectors(), old.read("reports/metrics.json")
-    table = (old.root / "reports/compare/compare.csv").read_text()
+    file, columns = old.root / "reports/compare/compare.csv", ["variant", "scope", "metric", "value", "difference"]
+    table = pl.read_csv(file.read_bytes(), columns=columns)
     with old.without_models():
         assert "extract@eval" in old.ran(*command)
         old.call("setfr-pipe", "compare", "mean", FLIPPED)
     assert old.embedded() == 0
     np.testing.assert_allclose(old.vectors(), before, atol=1e-6)
     assert old.read("reports/metrics.json")["coverage"] == metrics["coverage"]
-    assert (old.root / "reports/compare/compare.csv").read_text() == table
+    assert pl.read_csv(file.read_bytes(), columns=columns).equals(table)
 
 
 def test_a_row_is_adopted_only_once_and_not_for_what_has_changed(old):

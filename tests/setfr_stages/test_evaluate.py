@@ -10,6 +10,7 @@ import pytest
 
 from setfr.errors import InputError
 from setfr.evaluation import scores as scores_module
+from setfr.evaluation.differences import Summary, differences
 from setfr_stages import evaluate
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import EvaluatePlan
@@ -305,7 +306,9 @@ def test_best_pair_reads_the_faces(make_job):
 def test_variants_are_paired_and_share_the_baselines_subset(make_job):
     good, subjects = crowd(noise=0.3)
     poor = make_job(crowd(noise=1.5)[0], subjects, degree=np.linspace(0.9, 0.2, 120))
-    better, baseline, again = evaluate.evaluate_many([make_job(good, subjects), poor, poor], baseline=1)
+    bench = evaluate.Bench(poor)
+    found = [Summary.of(bench.test(job)) for job in (make_job(good, subjects), poor, poor)]
+    better, baseline, again = (one.metrics | {"difference": differences(one, found[1])} for one in found)
     key = "verification.tar_at_far.1e-2"
     gain = better["verification"]["tar_at_far"]["1e-2"] - baseline["verification"]["tar_at_far"]["1e-2"]
     assert 0 < better["difference"][key]["low"] < better["difference"][key]["value"] == gain
@@ -315,4 +318,52 @@ def test_variants_are_paired_and_share_the_baselines_subset(make_job):
     assert better["bursty_subset"]["tar_at_far"]["1e-2"] == plain_tar(good, subjects, pairs, 0.01)
     assert json.loads(json.dumps(baseline, allow_nan=False)).items() >= run(poor).items()
     with pytest.raises(InputError, match="cannot be paired"):
-        evaluate.evaluate_many([poor, make_job(good, subjects[::-1])])
+        bench.test(make_job(good, subjects[::-1]))
+
+
+def test_validation_people_leave_the_pairs_and_searches_and_lend_their_threshold(make_job):
+    """Every template is scored against its own side's first, whose vector is 1."""
+    vectors, subjects = [[1], [9], [5], [4], [2], [1], [8], [6], [7], [3]], "aaabcxxxyz"
+    pairs = [(0, other, 0) for other in (1, 2, 3, 4, 9)] + [(5, other, 0) for other in (6, 7, 8, 9)]
+    job = make_job(vectors, subjects, pairs, [(0, "G", [0, 5], [1, 3, 6, 8])], split=["test"] * 5 + ["val"] * 5)
+    metrics = run(job)
+    assert metrics["verification"]["tar_at_far"]["1e-1"] == 1
+    assert metrics["validation"]["verification"]["tar_at_far"]["1e-1"] == 0.5
+    assert [metrics["transfer"][key]["1e-1"] for key in ("threshold", "tar", "far")] == [8, 0.5, 0]
+    assert metrics["identification"]["galleries"]["G"]["templates"] == 1
+    assert (metrics["identification"]["mated_probes"], metrics["coverage"]["subjects"]) == (1, 3)
+    assert metrics["notes"] == ["1 pairs of a validation person and a test person are left out."]
+
+
+def test_a_share_of_the_people_is_drawn_by_its_seed(make_job):
+    job = make_job(*crowd())
+    first, again, other = (run(job, val_share=0.3, val_seed=seed) for seed in (0, 0, 1))
+    assert (first["coverage"]["subjects"], first["validation"]["coverage"]["subjects"]) == (21, 9)
+    assert (first["verification"]["genuine_pairs"], first["verification"]["impostor_pairs"]) == (21 * 6, 210 * 16)
+    assert first == again and first["verification"] != other["verification"]
+    assert "transfer" not in run(job)
+    with pytest.raises(InputError, match="leaves the validation people with no impostor pair"):
+        run(job, val_share=0.03)
+
+
+def test_anyones_scores_give_the_same_numbers(searched, tmp_path):
+    own, file = run(searched, export_scores=True), tmp_path / "theirs.csv"
+    scores = read_table(searched.out / "pair_scores.parquet").select(A="b", B="a", Similarity="score").reverse()
+    scores.write_csv(file, separator=";")
+    given = run(searched, scores_file=str(file))
+    assert all(given[key] == own[key] for key in ("verification", "identification", "intervals"))
+    for table, message in [
+        (scores.head(11), "no score for 1 of 12 pairs, such as the pair of t0 and t3"),
+        (pl.concat([scores, scores.with_columns(Similarity=pl.lit(1, pl.Float32))]), "two scores"),
+        (scores.with_columns(A=pl.lit("t9")), "line 2: template t9 is not in the dataset"),
+    ]:
+        table.write_csv(file)
+        with pytest.raises(InputError, match=message):
+            run(searched, scores_file=str(file))
+
+
+def test_scores_of_the_pairs_alone_give_no_searches(make_job, write):
+    job = make_job(np.eye(3), "aab", [(0, 1, 0), (1, 2, 0)], [(0, "G", [0], [1, 2])])
+    metrics = run(job, scores_file=str(write("theirs.csv", "a,b,score\nt0,t1,2\nt1,t2,1\n")))
+    assert metrics["verification"]["auc"] == 1 and "identification" not in metrics
+    assert "no 1:N results" in metrics["notes"][0]

@@ -38,7 +38,7 @@ def one_subject(rows: pl.DataFrame) -> None:
 def check_rows(rows: pl.DataFrame) -> None:
     """Refuse rows that contradict each other, and templates past the size limit."""
     one_subject(rows)
-    one_value(rows, "subject", "split", "splits", "Nobody can be in both train and test.")
+    one_value(rows, "subject", "split", "splits", "Nobody can be in two of train, val and test.")
     one_value(rows, "template", "role", "roles", "Give all its rows the same role.")
     refuse(
         rows,

@@ -1,4 +1,4 @@
-"""From a reader's listing to the five numbered tables that later stages read."""
+"""From a reader's listing to the numbered tables that later stages read."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from setfr.datasets import checks, pairs
+from setfr.datasets.labels import no_labels, template_labels
 from setfr.datasets.listing import Listing, search_rows
 from setfr.datasets.people import spelling
 from setfr.datasets.videos import is_video
@@ -40,6 +41,7 @@ class Index:
     templates: pl.DataFrame
     pairs: pl.DataFrame = field(default_factory=pairs.SCHEMA.to_frame)
     searches: pl.DataFrame = field(default_factory=_SEARCHES.to_frame)
+    labels: pl.DataFrame = field(default_factory=no_labels)
     all_pairs: bool = False
     fold_kind: str | None = None
     source_rows: int = 0
@@ -69,6 +71,7 @@ def build_index(listing: Listing, root: Path, images: bool, training: bool) -> I
         _note_shared_faces(index)
     if not training:
         _add_protocol(index, listing, rows)
+        index.labels = template_labels(listing.rows, index.templates)
     return index
 
 
@@ -157,7 +160,7 @@ def _add_protocol(index: Index, listing: Listing, rows: pl.DataFrame) -> None:
     tested = templates.filter(split="test")
     if tested.is_empty():
         raise InputError(
-            f"{source}: every row is in the train split, so there is nothing to evaluate. "
+            f"{source}: no row is in the test split, so there is nothing to evaluate. "
             "Mark some people as test, or use this data as train.dataset."
         )
     searches = _searches_from_roles(rows, index) if listing.searches is None else listing.searches

@@ -15,6 +15,7 @@ class Listing:
 
     `rows` has a row per face of a template: `template`, `subject`, the `file` that messages
     name, and any others of `index.ROW_COLUMNS`. Rows are numbered in order unless `row` is given.
+    Columns whose names start with `labels.LABEL` are kept for results by group.
 
     `pairs` yields blocks with template ids `a` and `b`, `file`, `line`, and optionally `same` and
     `fold`. Given labels must agree with the subjects, unless `labels_overrule` is set.

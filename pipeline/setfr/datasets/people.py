@@ -1,8 +1,10 @@
 """Who the training people are. Networks, whitening and the scale of a quality all ask here."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
-import polars as pl
+from setfr.datasets.deferred import pl
 
 _NAMED = 5
 
@@ -36,12 +38,13 @@ class TrainingPeople:
 
 
 def training_people(templates: pl.DataFrame, separate: pl.DataFrame | None, unrelated_ids: bool) -> TrainingPeople:
-    """The train split of a `separate` dataset, or else of the tested one, less anyone who is tested.
+    """The train split of a `separate` dataset, or else of the tested one, less anyone who is tested or validated on.
 
     Both tables are an index's templates. Ids are compared by their `spelling`, unless they are `unrelated_ids`.
     """
     offered = (templates if separate is None else separate).filter(split="train").select("template", "subject")
     if unrelated_ids:
         return TrainingPeople(offered, offered, [])
-    tested = spelling(offered["subject"]).is_in(spelling(templates.filter(split="test")["subject"]).implode())
+    held_out = templates.filter(pl.col("split") != "train")["subject"]
+    tested = spelling(offered["subject"]).is_in(spelling(held_out).implode())
     return TrainingPeople(offered.filter(~tested), offered, offered["subject"].filter(tested).unique().sort().to_list())

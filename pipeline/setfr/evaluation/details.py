@@ -7,8 +7,9 @@ import polars as pl
 
 from setfr.evaluation.evaluator import Result
 from setfr.evaluation.protocol import Protocol
-from setfr.evaluation.verification import FARS, Verified
-from setfr.metrics.conventions import Bools, Floats, Ints, barrier, errors_allowed
+from setfr.evaluation.readings import steady_far
+from setfr.evaluation.verification import Verified
+from setfr.metrics.conventions import Bools, Floats, Ints, barrier
 
 _WORST = 50
 _SIZE_EDGES = [0, 1, 2, 4, 8, 16, 32, 64, 128]
@@ -16,8 +17,8 @@ _DEGREE_BINS = 5
 _ERROR_SCHEMA = pl.Schema({"kind": pl.String, "a": pl.Int32, "b": pl.Int32, "score": pl.Float32, "wrong": pl.Boolean})
 
 
-def accuracy_by_bins(protocol: Protocol, result: Result) -> dict[str, Any]:
-    far = _reference_far(result)
+def accuracy_by_bins(result: Result) -> dict[str, Any]:
+    protocol, far = result.protocol, _reference_far(result)
     rated = [verified for verified in result.verified if verified.roc]
     pairs = _joined([verified.group.genuine for verified in rated], np.intp)
     accepted = _joined([result.scores[one.group.genuine] >= _threshold(one, far) for one in rated], bool)
@@ -48,9 +49,9 @@ def accuracy_by_bins(protocol: Protocol, result: Result) -> dict[str, Any]:
     }
 
 
-def worst_errors(protocol: Protocol, result: Result) -> pl.DataFrame:
+def worst_errors(result: Result) -> pl.DataFrame:
     """The highest impostor and lowest genuine pairs. Failed templates are left out: they have no score to show."""
-    far, scores = _reference_far(result), result.scores
+    protocol, far, scores = result.protocol, _reference_far(result), result.scores
     accepts, rejects = [], []
     for verified in result.verified:
         threshold, group = _threshold(verified, far), verified.group
@@ -72,11 +73,8 @@ def _rows(kind: str, protocol: Protocol, pairs: Ints, scores: Floats, wrong: Boo
 
 
 def _reference_far(result: Result) -> str | None:
-    """The lowest FAR from 1e-4 up that allows ten false accepts, so that its threshold is steady."""
     counts = [len(verified.roc.impostor) for verified in result.verified if verified.roc]
-    if not counts:
-        return None
-    return next((key for key in ("1e-4", "1e-3", "1e-2") if errors_allowed(min(counts), FARS[key]) >= 10), "1e-1")
+    return steady_far(min(counts)) if counts else None
 
 
 def _threshold(verified: Verified, far: str | None) -> float:

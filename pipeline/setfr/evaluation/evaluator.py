@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from setfr.datasets.labels import no_labels
 from setfr.evaluation.coverage import coverage, notes
-from setfr.evaluation.identification import cmc_curve, identification_section
+from setfr.evaluation.groups import Groups
+from setfr.evaluation.identification import cmc_curve, identification_section, open_set_curve
 from setfr.evaluation.protocol import Protocol
 from setfr.evaluation.scores import score_protocol, shared_block
-from setfr.evaluation.sections import Rate, Section
-from setfr.evaluation.subset import subset_pairs
+from setfr.evaluation.sections import Section
+from setfr.evaluation.thresholds import Thresholds, at_thresholds
 from setfr.evaluation.verification import (
     PairGroup,
     Verified,
@@ -26,7 +28,7 @@ from setfr.evaluation.verification import (
 )
 from setfr.metrics.conventions import Bools, Floats, Rule
 from setfr.metrics.identification import Outcomes
-from setfr.metrics.intervals import interval
+from setfr.metrics.intervals import Rate, interval
 from setfr.metrics.resampling import Resampling
 from setfr.metrics.scoring import Scorer
 
@@ -41,18 +43,21 @@ class Variant:
 
     scorer: Callable[[], Scorer]
     pooled: pl.DataFrame
-    statuses: pl.DataFrame
+    statuses: pl.DataFrame | None = None
     rule: Rule = "at_most"
     matching: str = "pooled"
+    searches: bool = True
+    """False if it has scores for the protocol's pairs alone."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """One variant's evaluation. `verified` and `outcomes` are the full protocol's; `pooled` goes by template."""
+    """One variant's evaluation. `verified` and `outcomes` are the full `protocol`'s; `pooled` goes by template."""
 
     metrics: dict[str, Any]
     rates: dict[str, Rate]
     curves: dict[str, dict[str, list[float]]]
+    protocol: Protocol
     scores: Floats
     verified: list[Verified]
     outcomes: list[Outcomes]
@@ -60,69 +65,89 @@ class Result:
 
 
 class Evaluator:
-    """Holds a protocol, its bursty subset and the bootstrap's draws, which all variants then share.
+    """Holds a protocol, its bursty subset, its groups and the bootstrap's draws, which all variants then share.
 
-    `subset` has the subset's `template` numbers and their `burst_degree`. The full protocol and the
-    subset are worked on side by side, in two threads.
+    `subset` has the subset's `template` numbers and their `burst_degree`, and `labels` the columns to group by.
+    The full protocol and the subset are worked on side by side, in two threads.
     """
 
     def __init__(
-        self, protocol: Protocol, subset: pl.DataFrame, pairs_kept: str = "either", replicates: int = 200, seed: int = 0
+        self,
+        protocol: Protocol,
+        subset: pl.DataFrame | None = None,
+        pairs_kept: str = "either",
+        replicates: int = 200,
+        seed: int = 0,
+        labels: pl.DataFrame | None = None,
     ) -> None:
-        self.protocol, self.subset = protocol, subset
+        self.protocol = protocol
+        self.subset = (
+            pl.DataFrame(schema={"template": pl.Int32, "burst_degree": pl.Float32}) if subset is None else subset
+        )
         self._in_subset = np.zeros(len(protocol.templates), bool)
         self._in_subset[self.subset["template"].to_numpy()] = True
         self._resampling = Resampling(protocol.subjects, replicates, seed)
 
-        def subset_groups() -> list[PairGroup]:
-            kept = subset_pairs(protocol, self._in_subset, pairs_kept)
+        def subset_splits() -> list[PairGroup]:
+            kept = protocol.pairs_among(self._in_subset, np.logical_or if pairs_kept == "either" else np.logical_and)
             return pair_groups(protocol, kept, self._resampling)
 
         with threadpool_limits(1), ThreadPoolExecutor(1) as thread:
-            of_subset = thread.submit(subset_groups)
-            self._groups = pair_groups(protocol, np.ones(len(protocol.a), bool), self._resampling)
+            of_subset = thread.submit(subset_splits)
+            self._splits = pair_groups(protocol, np.ones(len(protocol.a), bool), self._resampling)
             self._block = shared_block(protocol)
-            self._subset_groups = of_subset.result()
+            self._subset_splits = of_subset.result()
+        self._groups = Groups(protocol, no_labels() if labels is None else labels, self._splits, self._resampling)
 
-    def evaluate(self, variant: Variant) -> Result:
-        protocol, rule = self.protocol, variant.rule
+    def evaluate(self, variant: Variant, transferred: Thresholds | None = None) -> Result:
+        """`transferred` are the validation people's thresholds."""
+        protocol, block, rule = self.protocol, self._block, variant.rule
+        if not variant.searches:
+            protocol, block = replace(protocol, searches=[]), None
         with ThreadPoolExecutor(1) as thread:
-            scores, outcomes = score_protocol(variant.scorer(), protocol, self._block, thread)
-            of_subset = thread.submit(self._subset_section, scores, outcomes, rule)
+            scores, outcomes = score_protocol(variant.scorer(), protocol, block, thread)
+            of_subset = thread.submit(self._subset_section, protocol, scores, outcomes, rule)
             covered = thread.submit(coverage, variant.statuses, protocol, variant.pooled["failed"].to_numpy())
-            verified = [verify(protocol, group, scores, self._resampling, rule) for group in self._groups]
+            verified = [verify(protocol, split, scores, self._resampling, rule) for split in self._splits]
             whole = Section({"far_rule": rule, "matching": variant.matching})
             whole.nest("verification", verification_section(verified))
-            self._add_searches_and_folds(whole, self._groups, protocol.used, scores, outcomes, rule)
+            self._add_searches_and_folds(whole, protocol, self._splits, protocol.used, scores, outcomes, rule)
+            if transferred:
+                transfer = at_thresholds(
+                    protocol, [(one, transferred) for one in self._splits], scores, self._resampling
+                )
+                whole.nest("transfer", Section({"threshold": dict(transferred)} | transfer.values, transfer.rates))
+            whole.nest("groups", self._groups.section(verified, scores))
             whole.nest("bursty_subset", of_subset.result())
 
-        intervals = {key: interval(rate.replicates) for key, rate in whole.rates.items()}
+        intervals = {key: interval(rate) for key, rate in whole.rates.items()}
         metrics = whole.values | {
             "coverage": covered.result(),
             "intervals": {key: list(bounds) for key, bounds in intervals.items() if bounds},
-            "notes": notes(whole.values, protocol, sum(result.roc is None for result in verified)),
+            "notes": notes(whole.values, protocol, sum(result.roc is None for result in verified)) + self._groups.notes,
         }
-        curves = {"roc": roc_curve(verified), "cmc": cmc_curve(protocol, outcomes)}
-        return Result(metrics, whole.rates, curves, scores, verified, outcomes, variant.pooled)
+        curves = {"roc": roc_curve(verified), "cmc": cmc_curve(protocol.searches, outcomes)}
+        curves["open_set"] = open_set_curve(protocol.searches, outcomes)
+        return Result(metrics, whole.rates, curves, protocol, scores, verified, outcomes, variant.pooled)
 
-    def _subset_section(self, scores: Floats, outcomes: list[Outcomes], rule: Rule) -> Section:
+    def _subset_section(self, protocol: Protocol, scores: Floats, outcomes: list[Outcomes], rule: Rule) -> Section:
         if self.subset.is_empty():
             return Section()
-        verified = [verify(self.protocol, group, scores, self._resampling, rule) for group in self._subset_groups]
+        verified = [verify(protocol, split, scores, self._resampling, rule) for split in self._subset_splits]
         section = verification_section(verified)
         section.values |= {"templates": len(self.subset), "lowest_degree": self.subset["burst_degree"].min()}
-        self._add_searches_and_folds(section, self._subset_groups, self._in_subset, scores, outcomes, rule)
+        self._add_searches_and_folds(section, protocol, self._subset_splits, self._in_subset, scores, outcomes, rule)
         return section
 
     def _add_searches_and_folds(
         self,
         section: Section,
-        groups: list[PairGroup],
+        protocol: Protocol,
+        splits: list[PairGroup],
         templates: Bools,
         scores: Floats,
         outcomes: list[Outcomes],
         rule: Rule,
     ) -> None:
-        protocol, resampling = self.protocol, self._resampling
-        section.nest("identification", identification_section(protocol, outcomes, templates, resampling, rule))
-        section.nest("folds", folds_section(protocol, groups, scores, resampling))
+        section.nest("identification", identification_section(protocol, outcomes, templates, self._resampling, rule))
+        section.nest("folds", folds_section(protocol, splits, scores, self._resampling))

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from setfr.evaluation.protocol import Protocol
+from setfr.evaluation.protocol import Protocol, Search
 from setfr.evaluation.sections import Section, average, finite, over_splits
-from setfr.metrics.conventions import Bools, Ints, Rule, is_supported
+from setfr.metrics.conventions import Bools, Floats, Ints, Rule, is_supported, rate_grid
 from setfr.metrics.identification import Outcomes
-from setfr.metrics.intervals import rank_replicates, tpir_replicates
+from setfr.metrics.replicates import rank_replicates, tpir_replicates
 from setfr.metrics.resampling import Resampling
 
 RANKS = (1, 5, 10, 20)
@@ -41,27 +41,38 @@ def _gallery_section(outcomes: Outcomes, subject: Ints, resampling: Resampling, 
     section.values |= {"rank": {}, "tpir_at_fpir": {}, "threshold": {}, "unsupported": []}
     if mated:
         rates = {str(rank): outcomes.rank_rate(rank) for rank in RANKS}
-        section.set_rates("rank", rates, rank_replicates(outcomes, subject, resampling, RANKS))
+        section.set_rates("rank", rates, rank_replicates(outcomes, subject, resampling, RANKS), subject[outcomes.mated])
     if mated and strangers:
         points = {key: outcomes.tpir(fpir, rule) for key, fpir in FPIRS.items()}
         replicates = tpir_replicates(outcomes, subject, resampling, list(FPIRS.values()), rule)
-        section.set_rates("tpir_at_fpir", {key: tpir for key, (tpir, _) in points.items()}, replicates)
         section.values["threshold"] = {key: finite(threshold) for key, (_, threshold) in points.items()}
         section.values["unsupported"] = [key for key, fpir in FPIRS.items() if not is_supported(strangers, fpir)]
+        rates = {key: tpir for key, (tpir, _) in points.items()}
+        section.set_rates("tpir_at_fpir", rates, replicates, subject[outcomes.mated])
     return section
 
 
-def cmc_curve(protocol: Protocol, outcomes: list[Outcomes]) -> dict[str, list[float]]:
+def cmc_curve(searches: list[Search], outcomes: list[Outcomes]) -> dict[str, list[float]]:
     """Rank-k rates, averaged as `identification_section` averages them."""
-    largest = max((len(search.gallery) for search in protocol.searches), default=0)
-    ranks, splits = range(1, min(largest, _LAST_PLOTTED_RANK) + 1), defaultdict(list)
-    for search, outcome in zip(protocol.searches, outcomes, strict=True):
-        if outcome.mated.any():
-            found = np.sort(outcome.rank[outcome.mated])
-            splits[search.fold].append(np.searchsorted(found, ranks, "right") / len(found))
-    if not splits:
-        return {"rank": [], "rate": []}
-    return {
-        "rank": list(ranks),
-        "rate": np.mean([np.mean(split, axis=0) for split in splits.values()], axis=0).tolist(),
-    }
+    ranks = range(1, min(max((len(one.gallery) for one in searches), default=0), _LAST_PLOTTED_RANK) + 1)
+    curves = [
+        (search.fold, np.searchsorted(np.sort(outcome.rank[outcome.mated]), ranks, "right") / outcome.mated.sum())
+        for search, outcome in zip(searches, outcomes, strict=True)
+        if outcome.mated.any()
+    ]
+    return {"rank": list(ranks) if curves else [], "rate": _mean_curve(curves)}
+
+
+def open_set_curve(searches: list[Search], outcomes: list[Outcomes]) -> dict[str, list[float]]:
+    """The `at_most` TPIR on a logarithmic grid of FPIRs, averaged likewise."""
+    usable = [(one.fold, found) for one, found in zip(searches, outcomes, strict=True) if 0 < found.mated.mean() < 1]
+    fpirs = rate_grid(min(int((~found.mated).sum()) for _, found in usable)) if usable else []
+    curves = [(fold, np.array(found.tpirs(fpirs))[:, 0]) for fold, found in usable]
+    return {"fpir": fpirs, "tpir": _mean_curve(curves)}
+
+
+def _mean_curve(by_split: list[tuple[int, Floats]]) -> list[float]:
+    splits = defaultdict(list)
+    for fold, curve in by_split:
+        splits[fold].append(curve)
+    return np.mean([np.mean(split, axis=0) for split in splits.values()], axis=0).tolist() if splits else []

@@ -9,6 +9,8 @@ import polars as pl
 from setfr.errors import InputError
 from setfr.metrics.conventions import Bools, Ints
 
+_PAIRS_AT_ONCE = 1 << 16
+
 
 class Pairs(NamedTuple):
     """Listed comparisons: two template numbers, whether they are one person, and a fold if the protocol has any."""
@@ -50,6 +52,14 @@ class Protocol:
     def subjects(self) -> int:
         return int(self.subject.max()) + 1
 
+    def pairs_among(self, templates: Bools, combine: np.ufunc = np.logical_and) -> Bools:
+        """The pairs that have both of their templates among these or, with `np.logical_or`, either."""
+        kept = np.empty(len(self.a), bool)
+        for start in range(0, len(kept), _PAIRS_AT_ONCE):
+            block = slice(start, start + _PAIRS_AT_ONCE)
+            combine(templates.take(self.a[block]), templates.take(self.b[block]), out=kept[block])
+        return kept
+
 
 def number_type(templates: int) -> np.dtype[Any]:
     """The narrowest type for template numbers: two bytes at IJB-C's size, for tens of millions of pairs."""
@@ -57,17 +67,18 @@ def number_type(templates: int) -> np.dtype[Any]:
 
 
 def make_protocol(
-    templates: pl.DataFrame, pairs: Pairs | None, searched: pl.DataFrame, fold_kind: str | None = None
+    templates: pl.DataFrame, pairs: Pairs | None, searched: pl.DataFrame | None = None, fold_kind: str | None = None
 ) -> Protocol:
     """From an index's tables of templates and searches. Without `pairs`, every two test templates are compared."""
-    person = templates["subject"].rank("dense").to_numpy()
     if pairs is None:
-        pairs = _all_pairs(np.flatnonzero(templates["split"] == "test").astype(number_type(len(templates))), person)
-    a, b, same, fold = pairs
+        pairs = all_pairs(templates, (templates["split"] == "test").to_numpy())
+    return protocol_of(templates, pairs, [] if searched is None else _searches(searched, fold_kind), fold_kind)
+
+
+def protocol_of(templates: pl.DataFrame, pairs: Pairs, searches: list[Search], fold_kind: str | None) -> Protocol:
+    (a, b, same, fold), person = pairs, templates["subject"].rank("dense").to_numpy()
     if fold is None:
         fold = np.broadcast_to(np.int16(0), len(a))
-    searches = _searches(searched, fold_kind)
-
     used = np.zeros(len(templates), bool)
     for listed in (a, b, *(side for search in searches for side in (search.gallery, search.probes))):
         used[listed] = True
@@ -81,7 +92,9 @@ def make_protocol(
     return Protocol(templates, used, subject, a, b, same, fold, fold_kind, searches)
 
 
-def _all_pairs(tested: Ints, person: Ints) -> Pairs:
+def all_pairs(templates: pl.DataFrame, among: Bools) -> Pairs:
+    tested = np.flatnonzero(among).astype(number_type(len(templates)))
+    person = templates["subject"].rank("dense").to_numpy()
     a = np.repeat(tested, np.arange(len(tested))[::-1])
     b, same, people = np.empty_like(a), np.empty(len(a), bool), person[tested]
     stop = 0

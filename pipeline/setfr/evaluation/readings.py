@@ -6,8 +6,11 @@ from typing import Any
 
 Metrics = dict[str, Any]
 
-UNSUPPORTED = "† Too few impostor pairs or non-mated probes to support this rate (fewer than 3 / rate)."
+UNSUPPORTED = (
+    "† Too few impostor pairs or non-mated probes to support this rate (fewer than 3 / rate), or to give an interval."
+)
 _LABELS = {"accuracy": "Fold accuracy", "tar_at_far": "TAR@FAR={}", "rank": "Rank-{}", "tpir_at_fpir": "TPIR@FPIR={}"}
+_LABELS |= {"tar": "TAR at the threshold for {}", "far": "FAR at the threshold for {}"}
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,19 @@ class Reading:
     @property
     def text(self) -> str:
         """In per cent, with the deviation over splits where there is one."""
-        return f"{100 * self.value:.2f}" + ("" if self.deviation is None else f" ± {100 * self.deviation:.2f}")
+        return self._per_cent(self.value) + ("" if self.deviation is None else f" ± {100 * self.deviation:.2f}")
 
     @property
     def interval_text(self) -> str:
-        return "" if self.interval is None else "[{:.2f}, {:.2f}]".format(*(100 * end for end in self.interval))
+        return "" if self.interval is None else "[{}, {}]".format(*map(self._per_cent, self.interval))
+
+    @property
+    def decimals(self) -> int:
+        """A FAR gets enough to tell it from the one that was meant."""
+        return max(2, int(self.point[-1])) if self.kind == "far" else 2
+
+    def _per_cent(self, share: float) -> str:
+        return f"{100 * share:.{self.decimals}f}"
 
 
 def readings(metrics: Metrics, subset: bool = False) -> dict[str, Reading]:
@@ -69,6 +80,45 @@ def headline(found: dict[str, Reading], task: str) -> list[Reading]:
         return (strictest("accuracy") + strictest("tar_at_far"))[:3]
     open_set = strictest("tpir_at_fpir")[-2:]  # 1e-2 and 1e-1 are the ones that papers give.
     return strictest("rank")[: 3 - len(open_set)] + open_set
+
+
+def whole_name(metrics: Metrics) -> str:
+    """What to call the scope of which the bursty subset is a part."""
+    return "Test people" if "validation" in metrics else "Full protocol"
+
+
+def steady_far(impostor_pairs: int) -> str:
+    """The lowest FAR from 1e-4 up that allows ten false accepts, so that its threshold is steady."""
+    return next((f"1e-{power}" for power in (4, 3, 2) if impostor_pairs >= 10 * 10**power), "1e-1")
+
+
+def main_reading(metrics: Metrics) -> Reading | None:
+    """The one rate by which to rank variants: fold accuracy, else the TAR at a `steady_far`, else rank 1."""
+    verification, found = metrics.get("verification", {}), readings(metrics)
+    far = steady_far(verification.get("impostor_pairs", 0) // verification.get("splits", 1))
+    labels = [_LABELS["accuracy"], _LABELS["tar_at_far"].format(far), _LABELS["rank"].format(1)]
+    return next((found[label] for label in labels if label in found), None)
+
+
+def supported_fars(metrics: Metrics) -> list[str]:
+    """Strictest first. If none is supported, the loosest."""
+    points = [reading for reading in readings(metrics).values() if reading.kind == "tar_at_far"]
+    return [reading.point for reading in [one for one in points if one.supported] or points[-1:]]
+
+
+def at_threshold(metrics: Metrics, *path: str, far: str) -> tuple[Reading | None, Reading | None]:
+    """The TAR and the FAR that `transfer`, or a group, has at the threshold meant for `far`."""
+    section, found = metrics, []
+    for name in path:
+        section = section.get(name, {})
+    fitted_on = (metrics.get("validation", {}) if path[0] == "transfer" else metrics).get("verification", {})
+    supported = far not in fitted_on.get("unsupported", [])
+    for kind in ("tar", "far"):
+        key, value = ".".join([*path, kind, far]), section.get(kind, {}).get(far)
+        found.append(
+            None if value is None else Reading(key, kind, far, value, _interval(metrics, key), None, supported)
+        )
+    return found[0], found[1]
 
 
 def _section(metrics: Metrics, path: str) -> Metrics:

@@ -6,15 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from setfr.metrics.conventions import Floats
-
-
-@dataclass(frozen=True)
-class Rate:
-    """A metric's value, and its value in each bootstrap replicate."""
-
-    value: float
-    replicates: Floats
+from setfr.metrics.conventions import Floats, Ints
+from setfr.metrics.intervals import Evidence, Rate
 
 
 @dataclass
@@ -24,10 +17,11 @@ class Section:
     values: dict[str, Any] = field(default_factory=dict)
     rates: dict[str, Rate] = field(default_factory=dict)
 
-    def set_rates(self, name: str, values: dict[str, float], replicates: Iterable[Floats]) -> None:
-        self.values[name] = values
+    def set_rates(self, name: str, values: dict[str, float], replicates: Iterable[Floats], sources: Ints) -> None:
+        """`sources` has the person of each trial. Keys that are listed as `unsupported` get no interval."""
+        self.values[name], evidence = values, Evidence.of(sources)
         for (key, value), row in zip(values.items(), replicates, strict=True):
-            self.rates[f"{name}.{key}"] = Rate(value, row)
+            self.rates[f"{name}.{key}"] = Rate(value, row, evidence, key not in self.values["unsupported"])
 
     def nest(self, name: str, inner: "Section") -> None:
         """Put `inner` under `name`, unless it is empty."""
@@ -41,8 +35,11 @@ def finite(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def average(sections: Sequence[Section], counts: Sequence[str], means: Sequence[str]) -> Section:
-    """Sum the keys `counts`, and average the keys `means` and all rates over the sections that have a value."""
+def average(sections: Sequence[Section], counts: Sequence[str], means: Sequence[str], together: Any = sum) -> Section:
+    """Sum the keys `counts`, and average the keys `means` and all rates over the sections that have a value.
+
+    `together` gives all the sections' evidence from each one's: galleries hold different people.
+    """
     values: dict[str, Any] = {key: sum(section.values[key] for section in sections) for key in counts}
     values |= {key: _reduce([section.values[key] for section in sections], np.mean) for key in means}
     values["unsupported"] = sorted({key for section in sections for key in section.values["unsupported"]}, key=float)
@@ -50,13 +47,18 @@ def average(sections: Sequence[Section], counts: Sequence[str], means: Sequence[
     for key in dict.fromkeys(key for section in sections for key in section.rates):
         found = [section.rates[key] for section in sections if key in section.rates]
         replicates = np.ma.masked_invalid([rate.replicates for rate in found]).mean(axis=0)
-        rates[key] = Rate(float(np.mean([rate.value for rate in found])), np.ma.filled(replicates, np.nan))
+        rates[key] = Rate(
+            float(np.mean([rate.value for rate in found])),
+            np.ma.filled(replicates, np.nan),
+            Evidence(*map(together, zip(*(rate.evidence for rate in found), strict=True))),
+            all(rate.supported for rate in found),
+        )
     return Section(values, rates)
 
 
 def over_splits(splits: Sequence[Section], counts: Sequence[str], means: Sequence[str]) -> Section:
     """Their `average`, with the sample standard deviation if there are several."""
-    section = average(splits, counts, means)
+    section = average(splits, counts, means, max)  # Splits may test the same people again.
     if len(splits) > 1:
         section.values["splits"] = len(splits)
         section.values["deviation"] = {

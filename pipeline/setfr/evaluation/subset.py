@@ -10,11 +10,10 @@ from setfr.datasets.tables.columns import spellings
 from setfr.datasets.tables.sheet import open_sheet
 from setfr.errors import InputError
 from setfr.evaluation.protocol import Protocol
-from setfr.metrics.conventions import Bools, Ints
+from setfr.metrics.conventions import Ints
 from setfr.metrics.subset import burstiest
 
 _COLUMNS = spellings(template="template_id id", fold="")
-_PAIRS_AT_ONCE = 1 << 16
 
 
 def choose_subset(protocol: Protocol, pooled: pl.DataFrame, share: float, min_faces: int) -> pl.DataFrame:
@@ -31,16 +30,6 @@ def read_subset(protocol: Protocol, pooled: pl.DataFrame, path: Path) -> pl.Data
 def _ranked(chosen: Ints, pooled: pl.DataFrame) -> pl.DataFrame:
     subset = pl.DataFrame({"template": chosen, "burst_degree": pooled["burst_degree"].gather(chosen)})
     return subset.sort("burst_degree", "template", descending=[True, False], nulls_last=True)
-
-
-def subset_pairs(protocol: Protocol, in_subset: Bools, rule: str) -> Bools:
-    """Which pairs stay: those with `either` template in the subset, or with `both`."""
-    combine = np.logical_or if rule == "either" else np.logical_and
-    kept = np.empty(len(protocol.a), bool)
-    for start in range(0, len(kept), _PAIRS_AT_ONCE):
-        block = slice(start, start + _PAIRS_AT_ONCE)
-        combine(in_subset.take(protocol.a[block]), in_subset.take(protocol.b[block]), out=kept[block])
-    return kept
 
 
 def under_ids(subset: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:

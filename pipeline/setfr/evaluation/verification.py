@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from setfr.evaluation.protocol import Protocol
-from setfr.evaluation.sections import Rate, Section, finite, over_splits
-from setfr.metrics.conventions import Bools, Floats, Ints, Rule, is_supported
+from setfr.evaluation.sections import Section, finite, over_splits
+from setfr.metrics.conventions import Bools, Floats, Ints, Rule, is_supported, rate_grid
 from setfr.metrics.folds import fold_accuracies
-from setfr.metrics.intervals import accuracy_replicates, tar_replicates
+from setfr.metrics.intervals import Evidence, Rate
+from setfr.metrics.replicates import accuracy_replicates, tar_replicates
 from setfr.metrics.resampling import Ranking, Resampling
 from setfr.metrics.verification import Roc
 
 FARS = {f"1e-{power}": 10.0**-power for power in range(6, 0, -1)}
-_POINTS_PER_DECADE = 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class PairGroup:
     genuine: Ints
     impostor: Bools
     impostor_total: Ints
+
+    def mask(self) -> Bools:
+        kept = self.impostor.copy()
+        kept[self.genuine] = True
+        return kept
 
 
 @dataclass(frozen=True)
@@ -42,14 +47,20 @@ def pair_groups(protocol: Protocol, kept: Bools, resampling: Resampling) -> list
     masks = [kept]
     if protocol.fold_kind == "splits":
         masks = [kept & (protocol.fold == split) for split in np.unique(protocol.fold)]
-    groups = []
-    for mask in filter(np.any, masks):
-        impostor = mask & ~protocol.same
-        total: Ints = np.empty(0, np.int64)
-        if resampling.replicates:
-            total = resampling.total(protocol.subject, protocol.a, protocol.b, impostor)
-        groups.append(PairGroup(np.flatnonzero(mask & protocol.same), impostor, total))
-    return groups
+    return [pair_group(protocol, mask, resampling) for mask in filter(np.any, masks)]
+
+
+def pair_group(protocol: Protocol, kept: Bools, resampling: Resampling) -> PairGroup:
+    impostor = kept & ~protocol.same
+    total: Ints = np.empty(0, np.int64)
+    if resampling.replicates:
+        total = resampling.total(protocol.subject, protocol.a, protocol.b, impostor)
+    return PairGroup(np.flatnonzero(kept & protocol.same), impostor, total)
+
+
+def ranking(protocol: Protocol, pairs: Ints, scores: Floats, resampling: Resampling) -> Ranking:
+    first, second = (protocol.subject.take(side.take(pairs)) for side in (protocol.a, protocol.b))
+    return Ranking(scores.take(pairs), first, second, resampling)
 
 
 def verify(protocol: Protocol, group: PairGroup, scores: Floats, resampling: Resampling, rule: Rule) -> Verified:
@@ -61,20 +72,17 @@ def verify(protocol: Protocol, group: PairGroup, scores: Floats, resampling: Res
     if len(genuine) == 0 or len(impostor) == 0:
         return Verified(group, None, section)
 
-    def ranking(pairs: Ints) -> Ranking:
-        first, second = (protocol.subject.take(side.take(pairs)) for side in (protocol.a, protocol.b))
-        return Ranking(scores.take(pairs), first, second, resampling)
-
     def impostors_from(cutoff: float) -> Ranking:
-        return ranking(np.flatnonzero((scores >= cutoff) & group.impostor))
+        return ranking(protocol, np.flatnonzero((scores >= cutoff) & group.impostor), scores, resampling)
 
     replicates: Floats = np.empty((len(FARS), 0))
     if resampling.replicates:
-        fars = list(FARS.values())
-        replicates = tar_replicates(ranking(group.genuine), impostor, impostors_from, group.impostor_total, fars, rule)
+        fars, ranked = list(FARS.values()), ranking(protocol, group.genuine, scores, resampling)
+        replicates = tar_replicates(ranked, impostor, impostors_from, group.impostor_total, fars, rule)
     roc = Roc(genuine, impostor)
     points = {key: roc.at_far(far, rule) for key, far in FARS.items()}
-    section.set_rates("tar_at_far", {key: point.tar for key, point in points.items()}, replicates)
+    people = protocol.subject[protocol.a[group.genuine]]
+    section.set_rates("tar_at_far", {key: point.tar for key, point in points.items()}, replicates, people)
     section.values |= {
         "threshold": {key: finite(point.threshold) for key, point in points.items()},
         "achieved_far": {key: point.far for key, point in points.items()},
@@ -96,8 +104,7 @@ def roc_curve(results: list[Verified]) -> dict[str, list[float]]:
     rocs = [result.roc for result in results if result.roc]
     if not rocs:
         return {"far": [], "tar": []}
-    steps = int(np.log10(min(len(roc.impostor) for roc in rocs)) * _POINTS_PER_DECADE)
-    fars = [float(f"{10 ** (-step / _POINTS_PER_DECADE):.3g}") for step in range(steps, -1, -1)]
+    fars = rate_grid(min(len(roc.impostor) for roc in rocs))
     return {"far": fars, "tar": [float(np.mean([roc.at_far(far).tar for roc in rocs])) for far in fars]}
 
 
@@ -111,7 +118,9 @@ def folds_section(protocol: Protocol, groups: list[PairGroup], scores: Floats, r
         return Section()
     accuracies, thresholds = fold_accuracies(scores, same, fold)
     first, second = protocol.subject[protocol.a[pairs]], protocol.subject[protocol.b[pairs]]
-    accuracy = Rate(float(accuracies.mean()), accuracy_replicates(scores, same, fold, first, second, resampling))
+    replicates = accuracy_replicates(scores, same, fold, first, second, resampling)
+    evidence = Evidence.of(np.concatenate([first, second]))._replace(trials=len(pairs))
+    accuracy = Rate(float(accuracies.mean()), replicates, evidence)
     values = {
         "accuracy": accuracy.value,
         "standard_error": float(accuracies.std(ddof=1) / np.sqrt(len(accuracies))),

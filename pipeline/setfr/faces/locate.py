@@ -57,7 +57,7 @@ class _View:
     box: Floats | None = None
 
 
-def locate(detector: Mtcnn, wanted: Sequence[Wanted], max_side: int) -> list[Finding]:
+def locate(detector: Mtcnn, wanted: Sequence[Wanted], max_side: int = 1600) -> list[Finding]:
     """A finding for each wanted face. No bad file raises an error.
 
     With a box, the face that overlaps it is taken, else the box itself. Without, the dominant face

@@ -11,6 +11,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Rule = Literal["at_most", "nearest"]
 
+_POINTS_PER_DECADE = 20
+
 
 def errors_allowed(trials: Any, rate: float) -> Any:
     """⌊trials·rate⌋ for a count or an array of counts, exactly: in floats, 100 × 0.29 falls short of 29."""
@@ -21,6 +23,12 @@ def errors_allowed(trials: Any, rate: float) -> Any:
 def is_supported(trials: int, rate: float) -> bool:
     """Whether so many trials without one error would show, at 95%, that the true rate is below `rate`."""
     return bool(errors_allowed(trials, rate) >= 3)
+
+
+def rate_grid(trials: int) -> list[float]:
+    """Error rates for a curve, evenly spaced in their logarithm, from one error in so many trials up to 1."""
+    steps = int(np.log10(trials) * _POINTS_PER_DECADE)
+    return [float(f"{10 ** (-step / _POINTS_PER_DECADE):.3g}") for step in range(steps, -1, -1)]
 
 
 def count_from(ascending: Floats, thresholds: Any) -> Any:

@@ -1,6 +1,6 @@
 """1:N metrics: probes searched in one gallery."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,9 +36,12 @@ class Outcomes:
 
     def tpir(self, fpir: float, rule: Rule = "at_most") -> tuple[float, float]:
         """The share of mated probes whose mate is first and strictly above the threshold, and that threshold."""
-        strangers = np.sort(self.top[~self.mated])
-        threshold = barrier(strangers, int(alarms_allowed(np.asarray(len(strangers)), fpir, rule)))
-        return float(np.mean(self.first_place_scores() > threshold)), threshold
+        return self.tpirs([fpir], rule)[0]
+
+    def tpirs(self, fpirs: Iterable[float], rule: Rule = "at_most") -> list[tuple[float, float]]:
+        strangers, first = np.sort(self.top[~self.mated]), self.first_place_scores()
+        thresholds = (barrier(strangers, int(alarms_allowed(np.asarray(len(strangers)), fpir, rule))) for fpir in fpirs)
+        return [(float(np.mean(first > threshold)), threshold) for threshold in thresholds]
 
 
 def alarms_allowed(strangers: Ints, fpir: float, rule: Rule) -> Ints:
@@ -58,7 +61,7 @@ def score_blocks(scorer: Scorer, gallery: Ints, probes: Ints) -> Iterator[tuple[
 def search(scorer: Scorer, gallery: Ints, probes: Ints, subject: Ints) -> Outcomes:
     """Search for the templates `probes` among the templates `gallery`. `subject` is indexed by template."""
     mated = np.isin(subject[probes], subject[gallery])
-    rank, top = np.full(len(probes), np.inf), np.empty(len(probes), np.float32)
+    rank, top = np.full(len(probes), np.inf), np.empty(len(probes))
     for block, scores in score_blocks(scorer, gallery, probes):
         rows, columns = _mates(subject[gallery], subject[probes[block]])
         mate = np.full(scores.shape[1], -np.inf, scores.dtype)

@@ -1,93 +1,106 @@
-"""Each metric in every bootstrap replicate, with its threshold fitted again, and the interval they give.
+"""95% intervals of a rate, and of the paired difference of two.
 
-A replicate that lacks the comparisons for a metric gives NaN.
+The bootstrap alone is too sure of itself where errors are few: with none, every replicate gives 100%. So an interval
+also holds Wilson's, and allows for a kind of person that is too rare to have been among those tested.
+`benchmarks/interval_coverage.py` measures how often it holds the truth.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from setfr.metrics.conventions import Bools, Floats, Ints, Rule, barrier, errors_allowed
-from setfr.metrics.folds import fold_accuracies
-from setfr.metrics.identification import Outcomes, alarms_allowed
-from setfr.metrics.resampling import Ranking, Resampling
+from setfr.metrics.conventions import Floats, Ints
 
-_SPARE_TAIL = 1.12  # replicates need a little more or less of the tail than the data itself
-_SHORTEST_TAIL = 2000
+Bounds = tuple[float, float]
+MISSED = 0.05
 
 
-def interval(replicates: Floats) -> tuple[float, float] | None:
-    """The central 95%, or None when over half of the replicates have no value."""
-    valid = replicates[~np.isnan(replicates)]
-    if len(valid) == 0 or 2 * len(valid) < len(replicates):
+class Evidence(NamedTuple):
+    """What a rate rests on: `trials`, the `people` that they come from, and the `effective` number of those."""
+
+    trials: float
+    people: float
+    effective: float
+
+    @classmethod
+    def of(cls, person: Ints) -> Self:
+        """From each trial's person. Unequal people say as much as (Σn)² / Σn² equal ones would (Kish)."""
+        each = np.bincount(person).astype(np.float64)
+        return cls(len(person), int(np.count_nonzero(each)), float(each.sum() ** 2 / (each @ each)))
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A share, and its value in each bootstrap replicate. It has an interval only if it is `supported`."""
+
+    value: float
+    replicates: Floats
+    evidence: Evidence
+    supported: bool = True
+
+
+def interval(rate: Rate) -> Bounds | None:
+    """None if the rate is unsupported, or over half of its replicates have no value."""
+    if (seen := _from_the_seen(rate)) is None:
         return None
-    low, high = np.percentile(valid, [2.5, 97.5])
+    unseen = _missable(rate.evidence.effective)
+    return min(seen[0], rate.value * (1 - unseen)), max(seen[1], rate.value + (1 - rate.value) * unseen)
+
+
+def difference_interval(rate: Rate, base: Rate, comparisons: int = 1) -> Bounds | None:
+    """Of `rate` less `base`, whose replicates draw the same people. It holds for all of so many `comparisons` at once.
+
+    The two rates' own margins are joined by their correlation (Newcombe), and widened as Bonferroni's rule asks.
+    """
+    own, other, gaps = _from_the_seen(rate), _from_the_seen(base), _valid(rate.replicates - base.replicates)
+    if own is None or other is None or gaps is None:
+        return None
+    spreads = float(np.nanstd(rate.replicates)), float(np.nanstd(base.replicates))
+    alike = (spreads[0] ** 2 + spreads[1] ** 2 - gaps.var()) / (2 * math.prod(spreads)) if min(spreads) > 1e-9 else 0
+
+    def joined(first: float, second: float) -> float:
+        return math.sqrt(max(first**2 + second**2 - 2 * alike * first * second, 0))
+
+    gap, (low, high), unseen = rate.value - base.value, _central(gaps), _missable(rate.evidence.people)
+    wider = _quantile(rate, MISSED / comparisons) / _quantile(rate, MISSED)
+    below = wider * max(joined(rate.value - own[0], other[1] - base.value), gap - low)
+    above = wider * max(joined(own[1] - rate.value, base.value - other[0]), high - gap)
+    # Either of the two may fail altogether on people of a kind that was not tested.
+    return max(gap - max(below, unseen * base.value), -1.0), min(gap + max(above, unseen * rate.value), 1.0)
+
+
+def _from_the_seen(rate: Rate) -> Bounds | None:
+    """Holds the replicates' central 95%, and Wilson's interval for as many independent trials as would vary so."""
+    replicates = _valid(rate.replicates)
+    if replicates is None or not rate.supported:
+        return None
+    share, variance, z = rate.value, float(replicates.var()), _quantile(rate, MISSED)
+    trials = min(share * (1 - share) / variance if 0 < share < 1 and variance else math.inf, rate.evidence.trials)
+    centre = (share + z**2 / (2 * trials)) / (1 + z**2 / trials)
+    margin = z * math.sqrt(share * (1 - share) / trials + z**2 / (4 * trials**2)) / (1 + z**2 / trials)
+    low, high = _central(replicates)
+    return max(min(low, centre - margin, share), 0.0), min(max(high, centre + margin, share), 1.0)
+
+
+def _valid(replicates: Floats) -> Floats | None:
+    valid = replicates[~np.isnan(replicates)]
+    return valid if len(valid) and 2 * len(valid) >= len(replicates) else None
+
+
+def _central(replicates: Floats) -> Bounds:
+    low, high = np.quantile(replicates, [MISSED / 2, 1 - MISSED / 2])
     return float(low), float(high)
 
 
-def tar_replicates(
-    genuine: Ranking,
-    impostor_scores: Floats,
-    impostors_from: Callable[[float], Ranking],
-    impostor_total: Ints,
-    fars: Sequence[float],
-    rule: Rule,
-) -> Floats:
-    """TAR, shaped (fars, replicates), from the highest impostor scores alone.
-
-    `impostor_scores` is all of them, ascending, and `impostor_total` their weight in each replicate.
-    `impostors_from(score)` ranks those that reach a score. The tail is deepened until every threshold lies in it.
-    """
-    depth = int(len(impostor_scores) * max(fars) * _SPARE_TAIL) + _SHORTEST_TAIL
-    while True:
-        cutoff = barrier(impostor_scores, depth)
-        tail = impostors_from(cutoff)
-        to_beat = np.stack([_impostor_barrier(tail, impostor_total, far, rule) for far in fars])
-        if cutoff == -np.inf or (to_beat[:, impostor_total > 0] > -np.inf).all():
-            accepted = np.stack([genuine.weight_above(row) for row in to_beat])
-            return _share(accepted, np.where(impostor_total > 0, genuine.total, 0))
-        depth += depth // 2
+def _missable(draws: float) -> float:
+    """The largest share that so many draws miss altogether one time in twenty: about 3 / draws."""
+    return float(1 - MISSED ** (1 / draws))
 
 
-def _impostor_barrier(tail: Ranking, total: Ints, far: float, rule: Rule) -> Floats:
-    to_beat = tail.barrier(errors_allowed(total, far))
-    if rule == "at_most":
-        return to_beat
-    under, over = tail.weight_above(to_beat), tail.weight_from(to_beat)
-    over_is_nearer = under + over <= errors_allowed(2 * total, far)
-    return np.where(over_is_nearer, tail.barrier(over), to_beat)
-
-
-def rank_replicates(outcomes: Outcomes, subject: Ints, resampling: Resampling, ranks: Sequence[int]) -> Floats:
-    """Rank-k rates, shaped (ranks, replicates). `subject` is each probe's."""
-    mated, rank = subject[outcomes.mated], outcomes.rank[outcomes.mated]
-    found = np.stack([resampling.counts[mated[rank <= k]].sum(axis=0, dtype=np.int64) for k in ranks])
-    return _share(found, resampling.counts[mated].sum(axis=0, dtype=np.int64))
-
-
-def tpir_replicates(
-    outcomes: Outcomes, subject: Ints, resampling: Resampling, fpirs: Sequence[float], rule: Rule
-) -> Floats:
-    """TPIR, shaped (fpirs, replicates). `subject` is each probe's."""
-    mated, others = subject[outcomes.mated], subject[~outcomes.mated]
-    hits = Ranking(outcomes.first_place_scores(), mated, mated, resampling)
-    strangers = Ranking(outcomes.top[~outcomes.mated], others, others, resampling)
-    passed = [hits.weight_above(strangers.barrier(alarms_allowed(strangers.total, fpir, rule))) for fpir in fpirs]
-    return _share(np.stack(passed), np.where(strangers.total > 0, hits.total, 0))
-
-
-def accuracy_replicates(
-    scores: Floats, same: Bools, fold: Ints, first: Ints, second: Ints, resampling: Resampling
-) -> Floats:
-    """Mean fold accuracy, shaped (replicates,). `first` and `second` are each pair's subjects."""
-    order = np.argsort(-scores)  # sorted once, every replicate's own sort has nothing to do
-    accuracies = np.full(resampling.replicates, np.nan)
-    for replicate in range(resampling.replicates):
-        drawn = np.repeat(order, resampling.weights(first, second, replicate)[order])
-        if len(drawn) and np.ptp(fold[drawn]) > 0:
-            accuracies[replicate] = fold_accuracies(scores[drawn], same[drawn], fold[drawn])[0].mean()
-    return accuracies
-
-
-def _share(part: Ints, whole: Ints) -> Floats:
-    return np.divide(part, whole, out=np.full(part.shape, np.nan), where=whole > 0)
+def _quantile(rate: Rate, missed: float) -> float:
+    """Student's two-sided t, by the first term of its expansion about the normal's."""
+    z = NormalDist().inv_cdf(1 - missed / 2)
+    return z + (z**3 + z) / (4 * max(rate.evidence.effective - 1, 1))

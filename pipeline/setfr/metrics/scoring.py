@@ -15,7 +15,7 @@ _FACES_AT_ONCE = 4096
 
 
 class Scorer(Protocol):
-    """Scores templates, given by number. Results are new float32 arrays, with -inf for a failed template."""
+    """Scores templates, given by number. Results are new arrays, with -inf for a failed template."""
 
     def matrix(self, rows: Ints, columns: Ints) -> Floats:
         """Every one of `rows` against every one of `columns`."""
@@ -144,7 +144,7 @@ class HeldScorer:
         return self._scores[row, column] if isinstance(column, slice) else self._scores[np.ix_(row, column)]
 
     def pairs(self, a: Ints, b: Ints) -> Floats:
-        scores = np.empty(len(a), np.float32)
+        scores = np.empty(len(a), self._scores.dtype)
         for start in range(0, len(a), _LOOKUPS_AT_ONCE):
             block = slice(start, start + _LOOKUPS_AT_ONCE)
             scores[block] = self._scores.take(self._offset.take(a[block]) + self._offset.take(b[block]))

@@ -1,18 +1,20 @@
-"""`setfr.pool`: one template in, one unit vector out."""
+"""`setfr.pool` and `setfr.pool_sets`: embeddings in, a unit vector for each template out."""
 
 import math
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from setfr.burst.arrays import Floats, Ints, as_rows, checked_lengths
-from setfr.calibration.quality import relative_quality
+from setfr.burst.arrays import Floats, Ints, as_rows, checked_lengths, row_lengths
+from setfr.calibration.quality import LengthScale, relative_quality
 from setfr.errors import InputError
 from setfr.pooling.apply import Templates, pool_media, pool_templates
 from setfr.pooling.methods import FUNCTIONS
 from setfr.pooling.names import METHODS, split_plugin, unknown_name
-from setfr.pooling.plugins import load_plugin, one_at_a_time
+from setfr.pooling.plugins import Plugin, one_at_a_time
 from setfr.pooling.signature import Method, Options
 
 
@@ -21,7 +23,7 @@ def find_method(method: str | Method) -> Method:
     if callable(method):
         return one_at_a_time(method, getattr(method, "__name__", "The method"))
     if plugin := split_plugin(method):
-        return load_plugin(*plugin)
+        return Plugin(*plugin).method({})
     if method not in METHODS:
         raise InputError(unknown_name(method, "pooling method", METHODS))
     return FUNCTIONS[method]
@@ -48,29 +50,83 @@ def pool(
     need. The constants are those of `Options`.
     Raises `InputError` on bad input, and if the weighted faces sum to zero.
     """
-    function = find_method(method)
     rows = as_rows(features, "features")
     if rows.ndim != 2:
         raise InputError(f"features has shape {rows.shape}. Pool one template, shaped (n, d), at a time.")
-    lengths = checked_lengths(rows, "features")
-    for name, value in (("lam", lam), ("lam2", lam2), ("lam4", lam4)):
-        if not (math.isfinite(value) and value >= 0):
+    checked_lengths(rows, "features")
+    options = Options(lam=lam, lam2=lam2, lam4=lam4, k=k, beta=beta)
+    vector: Floats = _pool(rows, np.zeros(len(rows), np.intp), method, quality, media, score, per_medium, options)[0]
+    if not vector.any():
+        raise InputError("features: the weighted faces sum to zero, so they have no direction. Check the embeddings.")
+    return vector
+
+
+def pool_sets(
+    features: ArrayLike,
+    templates: Iterable[Hashable],
+    method: str | Method = "qa_gmp",
+    *,
+    quality: ArrayLike | Literal["norm"] | None = None,
+    media: ArrayLike | None = None,
+    score: ArrayLike | None = None,
+    per_medium: bool = False,
+    **constants: Any,
+) -> dict[Any, Floats]:
+    """As `pool`, for many templates at once: `templates` has each face's id, and the result each id's vector.
+
+    `quality="norm"` takes it from the lengths of all these faces, as a workspace with no training people does.
+    A row of zeros is a face that failed, and is left out. A template that has failed gets a vector of zeros.
+    """
+    rows, numbers = as_rows(features, "features"), dict[Any, int]()
+    template = np.array([numbers.setdefault(name, len(numbers)) for name in templates], np.intp)
+    if rows.ndim != 2 or len(rows) != len(template):
+        raise InputError(f"features has shape {rows.shape}. Give a row for each of the {len(template)} template ids.")
+    if any(name is None or name != name for name in numbers):
+        raise InputError("templates has a missing id. Give every face the id of its template.")
+    checked_lengths(np.where(rows.any(axis=1, keepdims=True), rows, 1), "features")
+    vectors = _pool(rows, template, method, quality, media, score, per_medium, Options(**constants))
+    return dict(zip(numbers, vectors, strict=True))
+
+
+def _pool(
+    rows: Floats,
+    template: Ints,
+    method: str | Method,
+    quality: ArrayLike | None,
+    media: ArrayLike | None,
+    score: ArrayLike | None,
+    per_medium: bool,
+    options: Options,
+) -> Floats:
+    """A vector for each number in `template`."""
+    function, count = find_method(method), len(rows)
+    for name in ("lam", "lam2", "lam4"):
+        if not (math.isfinite(value := getattr(options, name)) and value >= 0):
             raise InputError(f"{name} is {value}. Give a number that is 0 or more.")
     if media is None and (per_medium or (method in METHODS and METHODS[str(method)].media)):
         needy = "per_medium" if per_medium else f"The {method} method"
         raise InputError(f"{needy} needs media=, one id per face that names its photo or video.")
 
-    count = len(rows)
-    template = Templates(
-        np.array([count]), rows, _shares(quality, "quality", count), _shares(score, "score", count), _ids(media, count)
+    by_length = isinstance(quality, str) and quality == "norm"
+    given = (
+        _shares(None if by_length else quality, "quality", count),
+        _shares(score, "score", count),
+        _ids(media, count),
     )
-    if method == "auto" and quality is None:
-        template = replace(template, quality=relative_quality(lengths, template.score, template.numbers))
-    options = Options(lam=lam, lam2=lam2, lam4=lam4, k=k, beta=beta)
-    vector: Floats = (pool_media if per_medium else pool_templates)(template, function, options).vectors[0]
-    if not vector.any():
-        raise InputError("features: the weighted faces sum to zero, so they have no direction. Check the embeddings.")
-    return vector
+    order = np.argsort(template, kind="stable")
+    order = order[np.asarray(rows.any(axis=1))[order]]
+    if len(order) == 0:
+        raise InputError("features is all zeros, so there is nothing to pool. Check the embeddings.")
+    sizes, lengths = np.bincount(template[order], minlength=template.max() + 1), row_lengths(rows[order])
+    sets = Templates(sizes[sizes > 0], rows[order], given[0][order], given[1][order], given[2][order])
+    if method == "auto" and (quality is None or by_length):
+        sets = replace(sets, quality=relative_quality(lengths, sets.score, sets.numbers))
+    elif by_length:
+        sets = replace(sets, quality=LengthScale(float(lengths.mean()), float(lengths.std())).quality(lengths))
+    pooled = (pool_media if per_medium else pool_templates)(sets, function, options).vectors
+    vectors = np.zeros((len(sizes), pooled.shape[1]), np.float32)
+    vectors[sizes > 0] = pooled
+    return vectors
 
 
 def _shares(values: ArrayLike | None, name: str, count: int) -> Floats:

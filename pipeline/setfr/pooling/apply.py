@@ -100,6 +100,12 @@ def pool_each_way(templates: Templates, poolings: Sequence[Pooling]) -> list[Res
     return [Result(each.vectors, each.weights, each.quality, each.groups) for each in collectors]
 
 
+def each_as_seen(templates: Templates, options: Options) -> list[Sets]:
+    """Every template by itself, as a method would get it."""
+    rows = np.split(np.arange(len(templates.embeddings)), np.cumsum(templates.sizes)[:-1])
+    return [_as_seen(templates.sets(own), options) for own in rows]
+
+
 def _as_seen(sets: Sets, options: Options) -> Sets:
     """After any network's projection and quality, and then any whitening."""
     if options.scorer is not None:

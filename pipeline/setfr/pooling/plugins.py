@@ -1,35 +1,118 @@
 """A researcher's own method, loaded from `path/to/file.py:function`."""
 
-import hashlib
-import sys
-import threading
+import inspect
 import traceback
-from pathlib import Path
-from types import ModuleType
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from setfr.burst.arrays import row_lengths
 from setfr.errors import InputError
 from setfr.pooling.names import unknown_name
+from setfr.pooling.plugin_files import load_module, plugin_sources
 from setfr.pooling.signature import Method, Options, Pooled, Sets
 
-_LOADING = threading.RLock()
+_FITTED = "fitted"
+_WHOLE = ""  # the name under which a fit that is one array is stored
+_CALLED = "It is called as function(sets, options) and returns Pooled(vector, weights)."
 
 
-def load_plugin(path: str, name: str) -> Method:
-    """The function `name` of the file at `path`, made to serve stacks of templates."""
-    module = _module(path)
-    function = getattr(module, name, None)
-    if not callable(function):
-        defined = [
-            key
-            for key, value in vars(module).items()
-            if callable(value) and getattr(value, "__module__", None) == module.__name__
-        ]
-        cause = unknown_name(name, "function of this file", defined) if defined else f"define {name}(sets, options)."
-        raise InputError(f"{path}: {cause}")
-    return one_at_a_time(function, f"{path}:{name}", path)
+class Plugin:
+    """A function `(sets, options, ...)`, whose further parameters are its settings.
+
+    If one of them is called `fitted`, it gets what the file's `fit(people, ...)` returned. That may have settings too.
+    """
+
+    def __init__(self, path: str, name: str) -> None:
+        self.path, self.label = path, f"{path}:{name}"
+        try:
+            module = load_module(path)
+        except InputError:
+            raise
+        except Exception as error:
+            raise _failure(path, error, " while loading") from error
+        if not callable(function := getattr(module, name, None)):
+            defined = [
+                key
+                for key, value in vars(module).items()
+                if callable(value) and getattr(value, "__module__", None) == module.__name__
+            ]
+            cause = (
+                unknown_name(name, "function of this file", defined) if defined else f"define {name}(sets, options)."
+            )
+            raise InputError(f"{path}: {cause}")
+        self._function, self._own = function, _parameters(function, 2)
+        wanted = self._own.pop(_FITTED, None)
+        self._fit: Callable[..., Any] | None = getattr(module, "fit", None) if wanted else None
+        if wanted and wanted.default is wanted.empty and not callable(self._fit):
+            raise InputError(f"{self.label} takes `fitted`, but the file has no function fit(people) to give it.")
+        self._of_fit = _parameters(self._fit, 1) if self._fit else {}
+        self.parameters = self._of_fit | self._own
+
+    @property
+    def fits(self) -> bool:
+        return self._fit is not None
+
+    def method(self, settings: Mapping[str, Any], fitted: Mapping[str, np.ndarray] | None = None) -> Method:
+        """Made to serve stacks of templates."""
+        given = self._values(self._own, settings)
+        if self._fit:
+            if fitted is None:
+                raise InputError(f"{self.label} is fitted on training people. Run it in a workspace, which has them.")
+            arrays = {key: _read_only(array) for key, array in fitted.items()}
+            given[_FITTED] = arrays.get(_WHOLE, arrays)
+        return one_at_a_time(partial(self._function, **given), self.label, self.path)
+
+    def fit_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that `fit` takes. No other makes it run again."""
+        return self._values(self._of_fit, settings)
+
+    def fit(self, people: list[list[Sets]], settings: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        assert self._fit
+        given = self.fit_settings(settings)
+        try:
+            fitted = self._fit(people, **given)
+        except Exception as error:
+            raise _failure(self.path, error, " in fit", "`people` holds a list of Sets for each person.") from error
+        named = fitted if isinstance(fitted, Mapping) else {_WHOLE: fitted}
+        for key, value in named.items():
+            numbers = (
+                isinstance(value, np.ndarray | np.generic | int | float) and np.asarray(value).dtype.kind in "biuf"
+            )
+            if not (isinstance(key, str) and numbers and not np.isnan(value).any()):
+                raise InputError(
+                    f"{self.path}: fit returned {type(value).__name__}{f' under {key!r}' if key else ''}. "
+                    "Return a number, a NumPy array, or a dict of those by name, with no NaN."
+                )
+        return {key: np.asarray(value) for key, value in named.items()}
+
+    def _values(self, wanted: Mapping[str, inspect.Parameter], settings: Mapping[str, Any]) -> dict[str, Any]:
+        values = {}
+        for name, own in wanted.items():
+            defaults = [one.default for one in (self.parameters[name], self._of_fit.get(name, own))]
+            values[name] = settings.get(name, next((one for one in defaults if one is not own.empty), own.empty))
+            if values[name] is own.empty:
+                raise InputError(f"{self.label} has no default for {name}. Set aggregate.options.{name}.")
+        return values
+
+
+def _parameters(function: Callable[..., Any], skipped: int) -> dict[str, inspect.Parameter]:
+    """Those that can be given by name, after the first few."""
+    try:
+        signature = inspect.signature(function, eval_str=True)
+    except NameError:  # an annotation that only a type checker can see
+        signature = inspect.signature(function)
+    later = list(signature.parameters.values())[skipped:]
+    return {one.name: one for one in later if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)}
+
+
+def _read_only(array: np.ndarray) -> Any:
+    """All templates share it. A number comes back as a number."""
+    view = array.view()
+    view.flags.writeable = False
+    return view if view.ndim else view.item()
 
 
 def one_at_a_time(function: Method, label: str, path: str | None = None) -> Method:
@@ -59,32 +142,11 @@ def one_at_a_time(function: Method, label: str, path: str | None = None) -> Meth
     return stacked
 
 
-def _module(path: str) -> ModuleType:
-    """Run the file once for each content it has had. Bytecode caches can miss a quick edit."""
-    try:
-        source = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the plug-in ({error.strerror}). Check the path.") from error
-    name = "setfr_plugin_" + hashlib.sha256(path.encode() + source).hexdigest()[:16]
-    with _LOADING:
-        if name not in sys.modules:
-            module = sys.modules[name] = ModuleType(name)
-            module.__file__ = path
-            try:
-                exec(compile(source, path, "exec"), vars(module))
-            except Exception as error:
-                del sys.modules[name]
-                raise _failure(path, error, " while loading") from error
-        return sys.modules[name]
-
-
-def _failure(path: str, error: Exception, when: str) -> InputError:
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
-    place = f"{path}, line {lines[-1]}" if lines else path
-    return InputError(
-        f"{place}: the plug-in failed{when} with {type(error).__name__}: {error}. "
-        "It is called as function(sets, options) and returns Pooled(vector, weights)."
-    )
+def _failure(path: str, error: Exception, when: str, advice: str = _CALLED) -> InputError:
+    own = set(map(str, plugin_sources(path)))
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
+    place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path
+    return InputError(f"{place}: the plug-in failed{when} with {type(error).__name__}: {error}. {advice}")
 
 
 def _checked(result: object, shape: tuple[int, ...], label: str) -> Pooled:

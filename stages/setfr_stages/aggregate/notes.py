@@ -42,7 +42,7 @@ class Embeddings:
 def warnings(variant: Variant, people: TrainingPeople, embeddings: Embeddings) -> list[str]:
     settings, scale, found = variant.settings, variant.scale, []
     trained = not people.templates.is_empty()
-    if people.left_out and (settings.method == "auto" or settings.fitted_on_people):
+    if people.left_out and (settings.method == "auto" or settings.fitted_on_people or variant.plugin_fit):
         found.append(f"{people.overlap}, and were left out of the calibration. {people.way_out}")
     if settings.quality_file and settings.quality != "column":
         found.append(f"aggregate.quality_file is not read, since aggregate.quality is {settings.quality}, not column.")

@@ -2,25 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from setfr.burst.arrays import Floats
 from setfr.calibration.choice import FAMILY, Choice, Recipe
 from setfr.calibration.quality import LengthScale, length_scale
 from setfr.datasets.tables.scores import column_scores
 from setfr.errors import InputError
 from setfr.learning.scorers import Scorer
-from setfr.pooling.api import find_method
+from setfr.pooling.plugins import Plugin
 from setfr_stages.aggregate import notes
 from setfr_stages.aggregate.fitting import Fitter
 from setfr_stages.aggregate.variant import Variant
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import AggregatePlan
+from setfr_stages.engine.reads import check_reads
 from setfr_stages.settings.aggregate import AggregateSettings
 from setfr_stages.storage.aggregate import Bursts, Pieces
 from setfr_stages.storage.calibration import FittedStore
+from setfr_stages.storage.hashes import digest
 from setfr_stages.storage.inputs import Inputs
 from setfr_stages.storage.weights import load_scorer
 
@@ -49,7 +54,6 @@ def prepare(jobs: Sequence[Job[AggregatePlan]]) -> list[Prepared]:
     prepared = []
     for job in jobs:
         plan, inputs = job.plan, job.inputs
-        find_method(plan.aggregate.method)  # a plug-in that does not load fails here, before any work
         scorer = _trained(inputs, plan.aggregate.learn) if plan.aggregate.learn else None
         content = inputs.content() | ({} if scorer else {"train": None})
         store = FittedStore.of(job.work, [plan.code, content, plan.unrelated_ids])
@@ -65,6 +69,7 @@ def prepare(jobs: Sequence[Job[AggregatePlan]]) -> list[Prepared]:
 
 def _prepare(job: Job[AggregatePlan], fitter: Fitter, scale: LengthScale, embeddings: notes.Embeddings) -> Prepared:
     settings, inputs = job.plan.aggregate, job.inputs
+    plugin = Plugin(*settings.plugin) if settings.plugin else None  # One that does not load fails before any work.
     variant = Variant(
         job.plan,
         job.work,
@@ -91,8 +96,31 @@ def _prepare(job: Job[AggregatePlan], fitter: Fitter, scale: LengthScale, embedd
     choice = None
     if settings.method == "auto":
         variant, choice = _choose(variant, fitter)
+    if plugin and plugin.fits:
+        variant = replace(variant, plugin_fit=_fit_plugin(plugin, variant, fitter))
     warnings = notes.warnings(variant, fitter.people, embeddings)
     return Prepared(variant, fitter, choice, warnings, notes.remarks(variant, fitter.people))
+
+
+def _fit_plugin(plugin: Plugin, variant: Variant, fitter: Fitter) -> str:
+    """Gives the name of the fit, which a setting that `fit` does not take leaves as it is."""
+    settings = variant.settings.plugin_options
+    fitter.require_people(f"aggregate.method={plugin.label}")
+
+    def fit() -> dict[str, Floats]:
+        seen = zip(fitter.sample.person.tolist(), variant.as_seen(fitter.sample.templates), strict=True)
+        fitted = plugin.fit([[sets for _, sets in own] for _, own in groupby(seen, itemgetter(0))], settings)
+        check_reads(variant.plan, variant.work)
+        return fitted
+
+    made_from = [
+        list(variant.plan.reads.values()),
+        repr(plugin.fit_settings(settings)),
+        variant.quality,
+        variant.whitening,
+    ]
+    fitter.store.fit_once(name := f"plugin-{digest(made_from)}", fit)
+    return name
 
 
 def _choose(variant: Variant, fitter: Fitter) -> tuple[Variant, Choice]:

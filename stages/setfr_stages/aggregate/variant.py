@@ -10,7 +10,9 @@ from setfr.burst.arrays import Floats, row_lengths
 from setfr.calibration.fitted_quality import FittedQuality
 from setfr.calibration.quality import LengthScale, relative_quality
 from setfr.pooling.api import find_method
-from setfr.pooling.apply import Pooling, Result, Templates, pool_media, pool_templates
+from setfr.pooling.apply import Pooling, Result, Templates, each_as_seen, pool_media, pool_templates
+from setfr.pooling.plugins import Plugin
+from setfr.pooling.signature import Method, Options, Sets
 from setfr_stages.aggregate.fitting import QUALITY
 from setfr_stages.engine.plans import AggregatePlan
 from setfr_stages.settings.aggregate import AggregateSettings
@@ -34,7 +36,8 @@ class Variant:
     """The source in use, which for `auto` may not be the setting's."""
     whitening: str | None = None
     lookalikes: str | None = None
-    """These two are names in `fitted`."""
+    plugin_fit: str | None = None
+    """These three are names in `fitted`."""
 
     @property
     def settings(self) -> AggregateSettings:
@@ -42,18 +45,30 @@ class Variant:
 
     def pooling(self, templates: Templates, members: pl.DataFrame | None = None) -> Pooling:
         """As the library takes it. `members` are those of a partition; the sample of training faces has none."""
-        options = replace(
-            self.settings.options(),
-            scorer=load_scorer(self.weights) if self.weights else None,
-            whitening=self.fitted.arrays(self.whitening)["matrix"] if self.whitening else None,
-            _lookalikes=self.fitted.arrays(self.lookalikes)["vectors"] if self.lookalikes else None,
-        )
-        return Pooling(find_method(self.settings.method), options, self._qualities(templates, members))
+        return Pooling(self._method(), self._options(), self._qualities(templates, members))
 
     def pool(self, templates: Templates, members: pl.DataFrame | None = None) -> Result:
         method, options, quality = self.pooling(templates, members)
         pool = pool_media if self.settings.per_medium else pool_templates
         return pool(replace(templates, quality=quality), method, options)
+
+    def as_seen(self, templates: Templates) -> list[Sets]:
+        """Training templates, as the method would get them."""
+        return each_as_seen(replace(templates, quality=self._qualities(templates, None)), self._options())
+
+    def _method(self) -> Method:
+        if self.settings.plugin is None:
+            return find_method(self.settings.method)
+        fitted = self.fitted.arrays(self.plugin_fit) if self.plugin_fit else None
+        return Plugin(*self.settings.plugin).method(self.settings.plugin_options, fitted)
+
+    def _options(self) -> Options:
+        return replace(
+            self.settings.options(),
+            scorer=load_scorer(self.weights) if self.weights else None,
+            whitening=self.fitted.arrays(self.whitening)["matrix"] if self.whitening else None,
+            _lookalikes=self.fitted.arrays(self.lookalikes)["vectors"] if self.lookalikes else None,
+        )
 
     def _qualities(self, templates: Templates, members: pl.DataFrame | None) -> Floats:
         """A learned source gives `norm` here, and its network replaces that."""

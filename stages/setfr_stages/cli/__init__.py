@@ -57,10 +57,19 @@ def _run(
     raise typer.Exit(repro(workspace.find(), arguments or []))
 
 
+Baseline = Annotated[str | None, typer.Option(help="The variant to measure against [default: the first].")]
+Metric = Annotated[str | None, typer.Option(help="The rate that says which is best, such as TAR@FAR=1e-3 or Rank-1.")]
+Seeds = Annotated[int, typer.Option(min=1, help="Train each learned variant with so many seeds, and give the spread.")]
+Scores = Annotated[bool, typer.Option("--scores", help="Save every test pair's score as Parquet.")]
+
+
 @app.command("compare")
 def _compare(
     variants: Annotated[list[str] | None, typer.Argument(metavar="[VARIANT]...")] = None,
-    baseline: Annotated[str | None, typer.Option(help="The variant to measure against [default: the first].")] = None,
+    baseline: Baseline = None,
+    metric: Metric = None,
+    seeds: Seeds = 1,
+    scores: Scores = False,
 ) -> None:
     """Set variants side by side, with paired intervals.
 
@@ -68,15 +77,45 @@ def _compare(
     """
     from setfr_stages.cli.compare import compare
 
-    compare(workspace.find(), variants or [], baseline)
+    compare(workspace.find(), variants or [], baseline, metric, seeds, scores)
 
 
 @app.command("sweep")
-def _sweep(arguments: Annotated[list[str], typer.Argument(metavar="KEY=A,B,C [KEY=VALUE]...")]) -> None:
-    """Compare the values of one setting, as in aggregate.lambda=0.1,1,10."""
+def _sweep(
+    arguments: Annotated[list[str], typer.Argument(metavar="KEY=A,B,C... [KEY=VALUE]...")],
+    baseline: Baseline = None,
+    metric: Metric = None,
+    seeds: Seeds = 1,
+    scores: Scores = False,
+) -> None:
+    """Try a grid of settings, as in aggregate.lambda=0.1,1,10.
+
+    With validation people (split=val, or evaluate.val_share), the best is picked on them and reported on the test.
+    """
     from setfr_stages.cli.compare import sweep
 
-    sweep(workspace.find(), arguments)
+    sweep(workspace.find(), arguments, baseline, metric, seeds, scores)
+
+
+@app.command("suite")
+def _suite(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    metric: Metric = None,
+    seeds: Seeds = 1,
+    scores: Scores = False,
+) -> None:
+    """Fill the table of datasets, encoders and methods that a YAML file lists."""
+    from setfr_stages.cli.compare import run_suite
+
+    run_suite(workspace.find(), file, metric, seeds, scores)
+
+
+@app.command("figures")
+def _figures() -> None:
+    """Draw the current settings' curves for a paper, as PDF and SVG."""
+    from setfr_stages.cli.compare import figures
+
+    figures(workspace.find())
 
 
 @app.command("doctor")

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
-from setfr.evaluation.readings import UNSUPPORTED, Metrics, Reading, headline, readings
+from setfr.evaluation.readings import (
+    UNSUPPORTED,
+    Metrics,
+    Reading,
+    at_threshold,
+    headline,
+    readings,
+    steady_far,
+    whole_name,
+)
 from setfr_stages.engine.planned import read_plan
 from setfr_stages.engine.plans import ReportPlan
 from setfr_stages.storage.files import read_json
@@ -38,7 +47,7 @@ def print_summary(metrics: Metrics) -> None:
     full, subset = readings(metrics), readings(metrics, subset=True)
     chosen = headline(full, "1:1") + headline(full, "1:N")
     labels = [label for label, r in full.items() if r in chosen or (r.kind == "tar_at_far" and r.supported)]
-    columns = {name: found for name, found in (("Full protocol", full), ("Bursty subset", subset)) if found}
+    columns = {name: found for name, found in ((whole_name(metrics), full), ("Bursty subset", subset)) if found}
     shown = [[found.get(label) for found in columns.values()] for label in labels]
     if labels:
         unit = "% [95% interval]" if metrics.get("intervals") else "%"
@@ -46,6 +55,7 @@ def print_summary(metrics: Metrics) -> None:
         print(plain_table([[unit, *columns], *rows]))
     if any(reading and not reading.supported for row in shown for reading in row):
         print(UNSUPPORTED)
+    _print_thresholds(metrics)
     if coverage := metrics.get("coverage"):
         print(
             f"{coverage['usable_faces']:,} of {coverage['faces']:,} faces used; "
@@ -53,6 +63,16 @@ def print_summary(metrics: Metrics) -> None:
         )
     for note in metrics.get("notes", []):
         print(note)
+
+
+def _print_thresholds(metrics: Metrics) -> None:
+    paths = {"The validation people's threshold": ["transfer"]} if "transfer" in metrics else {}
+    for column, groups in metrics.get("groups", {}).items():
+        paths |= {f"{column} {value!r}": ["groups", column, value] for value in groups}
+    if paths:
+        far = steady_far(metrics["verification"]["impostor_pairs"])
+        rows = [[name, *map(_cell, at_threshold(metrics, *path, far=far))] for name, path in paths.items()]
+        print(f"\n{plain_table([[f'At the threshold for FAR {far}', 'TAR %', 'FAR %'], *rows])}\n")
 
 
 def _cell(reading: Reading | None) -> str:

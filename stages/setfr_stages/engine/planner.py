@@ -6,6 +6,7 @@ from typing import Any
 
 from setfr.errors import InputError
 from setfr.hardware import core_count
+from setfr.pooling.plugin_files import plugin_sources
 from setfr_stages.engine.encoder import resolve_encoder
 from setfr_stages.engine.graph import OUTPUTS, SIDES, STAGES
 from setfr_stages.engine.job import Execution
@@ -110,14 +111,16 @@ class Planner:
         return {f"{name}@{index.side}": plan for name, plan in {"index": index, **plans}.items()}
 
     def _pooling_stages(self, encoder: ResolvedEncoder, settings: Settings, absent: list[str]) -> dict[str, Plan]:
-        train, aggregate = settings.train, settings.aggregate
+        train, aggregate, evaluate = settings.train, settings.aggregate, settings.evaluate
         weights = self._reads(train.weights if aggregate.learn else None)
-        files = self._reads(aggregate.plugin and aggregate.plugin[0], aggregate.quality_file)
+        plugin = aggregate.plugin[0] if aggregate.plugin else None
+        files = self._reads(plugin, aggregate.quality_file)
+        files |= self._reads(*map(str, plugin_sources(plugin) if plugin else ()))
         study = Study(**{name: getattr(settings, name) for name in Study.model_fields})
         return {
             "train": TrainPlan(train=train, learn=aggregate.learn, encoder_hash=encoder.hash, reads=weights),
             "aggregate": AggregatePlan(aggregate=aggregate, unrelated_ids=train.unrelated_ids, reads=files),
-            "evaluate": EvaluatePlan(evaluate=settings.evaluate, reads=self._reads(settings.evaluate.subset_file)),
+            "evaluate": EvaluatePlan(evaluate=evaluate, reads=self._reads(evaluate.subset_file, evaluate.scores_file)),
             "report": ReportPlan(
                 report=settings.report, settings=study, encoder=encoder, absent=list(dict.fromkeys(absent))
             ),

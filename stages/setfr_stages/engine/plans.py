@@ -20,6 +20,7 @@ _WHITENED_ON_TESTED = (
     "The whitening was fitted on the tested faces (aggregate.whiten=tested). Benchmarks forbid that: "
     "do not set these figures beside published ones."
 )
+_GIVEN_SCORES = "The scores are those of evaluate.scores_file. The encoder and the pooling method play no part in them."
 
 
 class Crop(Section):
@@ -145,7 +146,8 @@ class ReportPlan(Plan):
     def notices(self) -> list[str]:
         """What the result must be read with."""
         tested = _WHITENED_ON_TESTED if self.settings.aggregate.whiten == "tested" else None
-        return [*filter(None, [self.encoder.notice, tested]), *self.absent]
+        given = _GIVEN_SCORES if self.settings.evaluate.scores_file else None
+        return [*filter(None, [self.encoder.notice, tested, given]), *self.absent]
 
 
 _TYPES: dict[str, type[Plan]] = {

@@ -12,6 +12,7 @@ from setfr_stages.engine.plans import EvaluatePlan, Plan, ReportPlan
 from setfr_stages.engine.runner import make_job, run_jobs
 from setfr_stages.settings.load import read_params, validate
 from setfr_stages.settings.overrides import apply_overrides
+from setfr_stages.settings.sections import Settings
 from setfr_stages.storage.places import stage_folder, variant_folder
 from setfr_stages.storage.stamps import read_stamp
 
@@ -41,14 +42,21 @@ class _Variant:
         return job
 
 
-def prepare(workspace: Path, overrides: list[list[str]], stages: Stages) -> list[Prepared]:
+def settings_of(workspace: Path, overrides: list[str], typed_in: Path | None = None) -> Settings:
+    """The workspace's settings with overrides, whose paths start at the folder that they were `typed_in`."""
+    return validate(apply_overrides(read_params(workspace), overrides, workspace, typed_in)[0], workspace)
+
+
+def prepare(
+    workspace: Path, overrides: list[list[str]], stages: Stages, typed_in: Path | None = None
+) -> list[Prepared]:
     """Run each list of overrides through `aggregate`. Hold the workspace's lock while the results are in use.
 
     All variants are validated before any runs. A stage whose key matches the workspace's own result or an
     earlier variant's is not run again.
     """
     params = read_params(workspace)
-    settings = [validate(apply_overrides(params, one, workspace)[0], workspace) for one in overrides]
+    settings = [validate(apply_overrides(params, one, workspace, typed_in)[0], workspace) for one in overrides]
     planner = Planner(workspace)
     variants = [_Variant(planner.plan(one), workspace) for one in settings]
     for name, stage in STAGES.items():

@@ -4,7 +4,6 @@ They are drawn from a template because importing a plotting library would cost m
 whole stage does, on every change of λ.
 """
 
-import colorsys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -18,7 +17,7 @@ Curve = Mapping[str, Sequence[float]]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and two darker ones.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#6b4e16")
-_LOWEST_FAR = 1e-6  # The strictest rate that is reported. Below it, a few pairs would set the chart's scale.
+LOWEST_FAR = 1e-6  # The strictest rate that is reported. Below it, a few pairs would set the chart's scale.
 _DASHES = ("none", "6 3", "2 3")
 WIDE, NARROW = 520, 370  # For two and three charts across the page, with text of the same size.
 _LEFT, _MARGIN, _TOP, _BOTTOM = 58, 18, 12, 262
@@ -52,14 +51,10 @@ class Bar:
     tip: str
 
 
-def styles(count: int, ordered: bool = False) -> list[tuple[str, str]]:
-    """A distinct colour and dash for each of `count` lines; a ramp if their order has meaning."""
-    if not ordered:
-        rounds = [divmod(i, len(COLOURS)) for i in range(count)]
-        return [(COLOURS[i], _DASHES[turn % len(_DASHES)]) for turn, i in rounds]
-    shares = [i / max(count - 1, 1) for i in range(count)]
-    ramp = [colorsys.hls_to_rgb(0.74 - 0.62 * s, 0.30 + 0.16 * s, 0.72) for s in shares]
-    return [("#" + bytes(round(255 * c) for c in rgb).hex(), "none") for rgb in ramp]
+def styles(count: int) -> list[tuple[str, str]]:
+    """A distinct colour and dash for each of `count` lines."""
+    rounds = [divmod(i, len(COLOURS)) for i in range(count)]
+    return [(COLOURS[i], _DASHES[turn % len(_DASHES)]) for turn, i in rounds]
 
 
 def draw(
@@ -108,11 +103,11 @@ def draw(
     )
 
 
-def roc_chart(curves: Mapping[str, Curve], ordered: bool = False) -> Markup | None:
+def roc_chart(curves: Mapping[str, Curve]) -> Markup | None:
     """TAR against FAR as steps, since no threshold reaches a point between two measured ones."""
     lines = []
-    for (name, curve), style in zip(curves.items(), styles(len(curves), ordered), strict=True):
-        points = sorted(p for p in zip(curve["far"], curve["tar"], strict=True) if p[0] >= _LOWEST_FAR)
+    for (name, curve), style in zip(curves.items(), styles(len(curves)), strict=True):
+        points = sorted(p for p in zip(curve["far"], curve["tar"], strict=True) if p[0] >= LOWEST_FAR)
         if points:
             far, tar = zip(*points, strict=True)
             lines.append(Series(name, far, tar, *style, steps=True))
@@ -123,11 +118,11 @@ def roc_chart(curves: Mapping[str, Curve], ordered: bool = False) -> Markup | No
     return draw("ROC", x_axis, y_axis, lines)
 
 
-def cmc_chart(curves: Mapping[str, Curve], ordered: bool = False) -> Markup | None:
+def cmc_chart(curves: Mapping[str, Curve]) -> Markup | None:
     """Share of mated probes whose mate is within each rank."""
     lines = [
         Series(name, curve["rank"], curve["rate"], *style, dots=len(curve["rank"]) == 1)
-        for (name, curve), style in zip(curves.items(), styles(len(curves), ordered), strict=True)
+        for (name, curve), style in zip(curves.items(), styles(len(curves)), strict=True)
         if len(curve["rank"])
     ]
     if not lines:

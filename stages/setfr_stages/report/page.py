@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from setfr.evaluation.readings import UNSUPPORTED, Metrics, headline, readings
+from setfr.evaluation.readings import UNSUPPORTED, Metrics, at_threshold, headline, readings, supported_fars, whole_name
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import ReportPlan
 from setfr_stages.report.burstiness import accuracy_chart, degree_chart
@@ -82,6 +82,9 @@ def _accuracy(job: Job[ReportPlan], metrics: Metrics) -> dict[str, Any]:
         "subset": readings(metrics, subset=True),
         "headline": verification + identification[: 5 - len(verification)],
         "unsupported": UNSUPPORTED,
+        "whole_name": whole_name(metrics),
+        "at_threshold": at_threshold,
+        "supported_fars": supported_fars,
         "roc": roc_chart({"ROC": job.inputs.evaluate.curve("roc")}),
         "cmc": cmc_chart({"CMC": job.inputs.evaluate.curve("cmc")}),
     }
@@ -91,9 +94,9 @@ def _templates(job: Job[ReportPlan], metrics: Metrics) -> dict[str, Any]:
     """The parts on burstiness and on errors, which share tables and pictures."""
     pooled = job.inputs.aggregate.templates("template", "faces", "burst_degree")
     templates = job.inputs.index.templates().join(pooled, on="template", maintain_order="left")
-    tested = templates.filter(pl.col("split") == "test")
-    weights = job.inputs.aggregate.faces("template", "face", "quality", "weight")
     details = job.inputs.evaluate.details()
+    tested = templates.filter(~pl.col("template").is_in(details.get("validation_templates", [])), split="test")
+    weights = job.inputs.aggregate.faces("template", "face", "quality", "weight")
     count = job.plan.report.burstiest
     top = burstiest(tested, count)
     moved = most_reweighted(tested.join(top, on="template", how="anti"), weights, min(count, REWEIGHTED_SHOWN))

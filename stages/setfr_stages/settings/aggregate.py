@@ -1,6 +1,6 @@
 """The `aggregate` section: how a template's faces become one vector."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import (
     Field,
@@ -33,6 +33,7 @@ class AggregateSettings(Section):
     lambda4: float = Field(5.0, ge=0)
     k: int = Field(8, ge=2)
     beta: float = Field(0.3, ge=0, lt=1)
+    plugin_options: dict[str, Any] = Field(default_factory=dict, alias="options")
 
     @field_validator("method")
     @classmethod
@@ -72,6 +73,14 @@ class AggregateSettings(Section):
         if isinstance(value, bool):
             raise ValueError("give a number, not true or false.")
         return value
+
+    @field_validator("plugin_options", mode="before")
+    @classmethod
+    def _none_is_none(cls, options: object) -> object:
+        """A setting that is null takes the plug-in's default."""
+        if isinstance(options, dict):
+            return {name: value for name, value in options.items() if value is not None}
+        return {} if options is None else options
 
     def options(self) -> "Options":
         """The constants, as a method takes them."""

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from setfr.datasets.tables.sheet import column_name
 from setfr_stages.settings.base import FilePath, Section
 
 
@@ -18,5 +19,16 @@ class EvaluateSettings(Section):
     subset_min_faces: int = Field(2, ge=1)
     subset_pairs: Literal["either", "both"] = "either"
     subset_file: FilePath | None = None
+    val_share: float = Field(0, ge=0, lt=1)
+    val_seed: int = Field(0, ge=0)
+    by: list[str] = Field(default_factory=list)
+    scores_file: FilePath | None = None
     export_scores: bool = False
     export_candidates: int = Field(0, ge=0)
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _columns(cls, value: object) -> object:
+        """One name, or several with commas between, serve as a list does."""
+        names = value.split(",") if isinstance(value, str) else [] if value is None else value
+        return list(dict.fromkeys(column_name(str(name)) for name in names)) if isinstance(names, list) else names

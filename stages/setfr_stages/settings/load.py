@@ -10,6 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from setfr.datasets.layouts import LAYOUTS
 from setfr.errors import InputError, suggestion
+from setfr_stages.settings.plugin import with_checked_options
 from setfr_stages.settings.sections import Settings
 from setfr_stages.storage.files import write_text
 from setfr_stages.storage.places import PARAMS, SAMPLE
@@ -33,9 +34,18 @@ def write_params(params: dict[str, Any], workspace: Path) -> None:
     write_text(text.getvalue(), workspace / PARAMS)
 
 
-def validate(params: dict[str, Any], workspace: Path, typed: bool = False) -> Settings:
-    """Settings from `params`. Relative paths start at the workspace, or if they were `typed` at the current folder."""
-    context = {"base": Path.cwd(), "typed_in": workspace} if typed else {"base": workspace}
+def validate(params: dict[str, Any], workspace: Path) -> Settings:
+    """Settings from `params`, whose relative paths start at the workspace."""
+    settings = _validated(params, workspace, {"base": workspace})
+    return settings.model_copy(update={"aggregate": with_checked_options(settings.aggregate)})
+
+
+def validate_typed(params: dict[str, Any], workspace: Path, folder: Path) -> Settings:
+    """With relative paths starting at `folder`. A plug-in's options are left as they are."""
+    return _validated(params, workspace, {"base": folder, "typed_in": workspace})
+
+
+def _validated(params: dict[str, Any], workspace: Path, context: dict[str, Path]) -> Settings:
     sections: dict[str, Any] = {name: {} for name in Settings.model_fields}
     sections |= {name: copy.deepcopy(section) for name, section in params.items() if section is not None}
     sections["dataset"] = _dataset(sections["dataset"] or "sample", "dataset", workspace)

@@ -1,38 +1,59 @@
 """`key=value` overrides from the command line."""
 
 import copy
+import os
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
 from setfr.errors import InputError
-from setfr_stages.settings.load import setting_names, unknown_key, validate
+from setfr_stages.settings.load import setting_names, unknown_key, validate, validate_typed
+from setfr_stages.settings.sections import Settings
 
 _CHOSEN_BY_NAME = ("dataset", "encoder", "train.dataset")
-_FREE_FORM = "compute.provider_options."
+_OPTIONS = "aggregate.options"
+_FREE_FORM = ("compute.provider_options.", f"{_OPTIONS}.")
 
 
 def apply_overrides(
-    params: dict[str, Any], overrides: list[str], workspace: Path
+    params: dict[str, Any], overrides: list[str], workspace: Path, typed_in: Path | None = None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """A copy of `params` with the overrides applied, and the values that they came to.
 
-    Values are validated and take their setting's type, and typed paths start at the current folder.
-    Those inside the workspace are saved relative to it.
+    Values are validated and take their setting's type, and typed paths start at the current folder, or at
+    `typed_in`. Those inside the workspace are saved relative to it.
     `encoder=X` replaces that whole section before any dotted key applies, whatever the order.
+    Another pooling method drops the last one's options.
     """
     typed = _parse(overrides)
     changed = copy.deepcopy(params)
     for key in sorted(typed, key=lambda key: key not in _CHOSEN_BY_NAME):
         replaces_section = key in _CHOSEN_BY_NAME and typed[key] is not None
         _assign(changed, key, {"name": typed[key]} if replaces_section else typed[key])
-    checked = validate(changed, workspace, typed=True).as_json(workspace)
-    for key in typed:
-        if key not in _CHOSEN_BY_NAME and not key.endswith(".name"):
+    options = [key for key in typed if key.startswith(_OPTIONS)]
+
+    def take(keys: list[str], settings: Settings) -> None:
+        checked = settings.as_json(workspace)
+        for key in keys:
             typed[key] = _look_up(checked, key)
             _assign(changed, key, typed[key])
+
+    plain = [key for key in typed if key not in (*_CHOSEN_BY_NAME, *options) and not key.endswith(".name")]
+    take(plain, validate_typed(changed, workspace, typed_in or Path.cwd()))
+    if "aggregate.method" in typed and not _same_method(params, typed["aggregate.method"], workspace):
+        changed["aggregate"].pop("options", None)
+        for key in options:
+            _assign(changed, key, typed[key])
+    if options:  # Only now is it known where the plug-in's file is.
+        take(options, validate(changed, workspace))
     return changed, typed
+
+
+def _same_method(params: dict[str, Any], method: str, workspace: Path) -> bool:
+    section = params.get("aggregate")
+    earlier = section.get("method") if isinstance(section, dict) else None
+    return os.path.abspath(workspace / os.path.expanduser(str(earlier))) == os.path.abspath(workspace / method)
 
 
 def _parse(overrides: list[str]) -> dict[str, Any]:
@@ -83,5 +104,5 @@ def _assign(params: dict[str, Any], key: str, value: Any) -> None:
 
 def _look_up(settings: Any, key: str) -> Any:
     for name in key.split("."):
-        settings = settings[name]
+        settings = settings.get(name)
     return settings

@@ -33,6 +33,10 @@ class Study(Section):
                 "evaluate.matching=best_pair compares the faces as they were embedded, so aggregate.whiten and "
                 "aggregate.cohort would have no effect. Set both to false."
             )
+        if self.evaluate.scores_file and self.evaluate.matching == "best_pair":
+            raise ValueError(
+                "evaluate.scores_file gives the scores, so evaluate.matching=best_pair would have no effect."
+            )
         return self
 
 

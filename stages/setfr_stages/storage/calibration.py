@@ -34,7 +34,7 @@ class FittedStore:
         try:
             return self.arrays(name)
         except (FileNotFoundError, SafetensorError):
-            fitted = {key: np.ascontiguousarray(array) for key, array in fit().items()}
+            fitted = {key: np.asarray(array, order="C") for key, array in fit().items()}
         with atomic(self._file(name)) as partial:
             save_file(fitted, partial)
         return self.arrays(name)

@@ -24,6 +24,10 @@ _CANDIDATES = pa.schema(
 )
 
 
+def write_scores(blocks: Iterable[pa.Table], path: Path) -> None:
+    write_blocks(blocks, _SCORES, path)
+
+
 @dataclass(frozen=True)
 class EvaluateFolder:
     path: Path
@@ -41,7 +45,7 @@ class EvaluateFolder:
         write_csv(subset.select("template", "fold", "burst_degree"), self.path / "bursty_subset.csv")
 
     def write_scores(self, blocks: Iterable[pa.Table]) -> None:
-        write_blocks(blocks, _SCORES, self.path / "pair_scores.parquet")
+        write_scores(blocks, self.path / "pair_scores.parquet")
 
     def write_candidates(self, blocks: Iterable[pa.Table]) -> None:
         write_blocks(blocks, _CANDIDATES, self.path / "candidates.parquet")

@@ -1,4 +1,4 @@
-"""What `index` stores: a dataset as five numbered tables."""
+"""What `index` stores: a dataset as numbered tables."""
 
 import filecmp
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 import pyarrow as pa
 
+from setfr.datasets.labels import no_labels
 from setfr.evaluation.protocol import Pairs, Protocol, make_protocol, number_type
 from setfr.faces.columns import BOX, POINTS
 from setfr_stages.storage.files import read_json, write_json
@@ -23,6 +24,7 @@ _TABLES = {
     "templates": ("template", "id", "subject", "split", "fold"),
     "pairs": ("a", "b", "same", "fold"),
     "searches": ("fold", "gallery", "role", "template"),
+    "labels": ("column", "template", "value", "mixed"),
 }
 
 
@@ -56,6 +58,10 @@ class IndexFolder:
 
     def templates(self, *columns: str) -> pl.DataFrame:
         return read_table(self._file("templates"), columns or None)
+
+    def labels(self) -> pl.DataFrame:
+        """An index from before there were any has none."""
+        return read_table(self._file("labels")) if self._file("labels").exists() else no_labels()
 
     @property
     def root(self) -> Path:

@@ -64,8 +64,3 @@ def stage_folder(name: str) -> Path:
 def variant_folder(name: str, key: str) -> Path:
     """The output of a stage under settings that are not the workspace's own."""
     return VARIANTS / f"{name}-{key}"
-
-
-def comparison_file(command: str, suffix: str) -> Path:
-    """What `compare` or `sweep` writes."""
-    return REPORTS / command / f"{command}{suffix}"

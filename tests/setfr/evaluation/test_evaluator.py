@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from setfr.evaluation.differences import differences
+from setfr.evaluation.differences import Summary, differences
 from setfr.evaluation.evaluator import Evaluator, Variant
 from setfr.evaluation.protocol import make_protocol
 from setfr.evaluation.scores import pooled_scorer
@@ -25,4 +25,4 @@ def test_two_variants_by_hand():
     apart, mixed = evaluate(0, 0.1, 2, 2.1), evaluate(0, 0.1, 1, 2.5)
     assert [result.metrics["verification"]["tar_at_far"]["1e-1"] for result in (apart, mixed)] == [1, 0.5]
     assert mixed.metrics["bursty_subset"]["tar_at_far"]["1e-1"] == 1
-    assert differences(apart.rates, mixed.rates)["verification.tar_at_far.1e-1"]["value"] == 0.5
+    assert differences(Summary.of(apart), Summary.of(mixed))["verification.tar_at_far.1e-1"]["value"] == 0.5

@@ -1,117 +1,61 @@
-"""Each replicate against the data set that it stands for, written out in full."""
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from benchmarks.interval_coverage import Population, coverage
+from scipy import stats
 
-from setfr.metrics import intervals, resampling
-from setfr.metrics.folds import fold_accuracies
-from setfr.metrics.identification import Outcomes
-from setfr.metrics.intervals import accuracy_replicates, interval, rank_replicates, tar_replicates, tpir_replicates
-from setfr.metrics.resampling import Ranking, Resampling
+from setfr.metrics.intervals import Evidence, Rate, difference_interval, interval
 
-RULES = st.sampled_from(["at_most", "nearest"])
-REPLICATES = 6
+PERFECT = Rate(1.0, np.ones(200), Evidence(600, 100, 100))
 
 
-@st.composite
-def comparisons(draw):
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    people, count = draw(st.sampled_from([2, 5, 30])), draw(st.sampled_from([4, 128, 256, 900]))
-    first, second = rng.integers(people, size=(2, count))
-    same = (first == second) ^ (rng.random(count) < 0.02)  # some labels disagree with the subjects, as YTF's do
-    same[:2] = True, False
-    scores = np.round(rng.normal(same) * draw(st.sampled_from([1, 4, 1000]))).astype(np.float32)
-    scores[rng.random(count) < draw(st.sampled_from([0, 0.2, 0.95]))] = -np.inf
-    return scores, same, first, second, Resampling(people, REPLICATES, int(rng.integers(100)))
-
-
-def written_out(first, second, draws, replicate):
-    times = draws.counts[:, replicate].astype(int)
-    return np.repeat(np.arange(len(first)), np.where(first == second, times[first], times[first] * times[second]))
-
-
-def plain_tar(scores, same, percent, rule):
-    if same.all() or not same.any():
-        return np.nan
-    accepted = scores >= np.array([np.inf, *np.unique(scores[scores > -np.inf])])[:, None]
-    tar, excess = accepted[:, same].mean(axis=1), 100 * accepted[:, ~same].sum(axis=1) - percent * (~same).sum()
-    return tar[excess <= 0 if rule == "at_most" else abs(excess) == abs(excess).min()].max()
-
-
-def test_draws_are_seeded_and_keep_the_number_of_subjects():
-    counts = Resampling(50, 200, seed=3).counts[:50]
-    assert (counts.sum(axis=0) == 50).all()
-    assert (counts == 0).mean() == pytest.approx((1 - 1 / 50) ** 50, abs=0.02)
-    assert (counts == Resampling(50, 200, seed=3).counts[:50]).all()
-    assert (counts != Resampling(50, 200, seed=4).counts[:50]).any()
-
-
-@given(comparisons(), st.sampled_from([0, 10**6]))
-def test_totals_by_either_path(data, cells_per_pair):
-    _, same, first, second, draws = data
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(resampling, "_CELLS_PER_PAIR", cells_per_pair)
-        patch.setattr(resampling, "_PAIRS_AT_ONCE", 200)
-        total = draws.total(np.arange(30), first, second, ~same)
-    assert total.tolist() == [len(written_out(first[~same], second[~same], draws, r)) for r in range(REPLICATES)]
-
-
-@settings(max_examples=80)
-@given(comparisons(), RULES)
-def test_tar_is_refitted_in_each_replicate(data, rule):
-    scores, same, first, second, draws = data
-
-    def ranking(kept):
-        return Ranking(scores[kept], first[kept], second[kept], draws)
-
-    with pytest.MonkeyPatch.context() as patch:  # a tail that starts too short
-        patch.setattr(intervals, "_SHORTEST_TAIL", 2)
-        patch.setattr(intervals, "_SPARE_TAIL", 0.2)
-        found = tar_replicates(
-            ranking(same),
-            np.sort(scores[~same]),
-            lambda cutoff: ranking(~same & (scores >= cutoff)),
-            draws.total(np.arange(30), first, second, ~same),
-            [0.01, 0.1, 0.25],
-            rule,
-        )
-    for replicate in range(REPLICATES):
-        drawn = written_out(first, second, draws, replicate)
-        expected = [plain_tar(scores[drawn], same[drawn], percent, rule) for percent in (1, 10, 25)]
-        np.testing.assert_allclose(found[:, replicate], expected)
-
-
-@given(comparisons(), RULES)
-def test_search_rates_in_each_replicate(data, rule):
-    top, _, subject, second, draws = data
-    mated = subject % 2 == 0
-    outcomes = Outcomes(mated, np.where(mated & (top > -np.inf), 1 + second % 3, np.inf), top)
-    ranks, tpirs = (
-        rank_replicates(outcomes, subject, draws, [2]),
-        tpir_replicates(outcomes, subject, draws, [0.1], rule),
+def binomial(hits, trials, seed=0):
+    return Rate(
+        hits / trials,
+        np.random.default_rng(seed).binomial(trials, hits / trials, 4000) / trials,
+        Evidence(*[trials] * 3),
     )
-    for replicate in range(REPLICATES):
-        drawn = outcomes.select(written_out(subject, subject, draws, replicate))
-        np.testing.assert_equal(ranks[0, replicate], drawn.rank_rate(2) if drawn.mated.any() else np.nan)
-        both = drawn.mated.any() and not drawn.mated.all()
-        np.testing.assert_equal(tpirs[0, replicate], drawn.tpir(0.1, rule)[0] if both else np.nan)
 
 
-@given(comparisons())
-def test_fold_accuracy_in_each_replicate(data):
-    scores, same, first, second, draws = data
-    fold = np.arange(len(scores)) % 3
-    for replicate, found in enumerate(accuracy_replicates(scores, same, fold, first, second, draws)):
-        drawn = written_out(first, second, draws, replicate)
-        expected = np.nan
-        if len(set(fold[drawn])) > 1:
-            expected = fold_accuracies(scores[drawn], same[drawn], fold[drawn])[0].mean()
-        np.testing.assert_equal(found, expected)
+def test_no_error_is_no_certainty():
+    """Clopper and Pearson's one-sided bound for 100 people of whom none failed."""
+    bound = stats.binomtest(100, 100, alternative="greater").proportion_ci().low
+    assert interval(PERFECT) == pytest.approx((bound, 1))
+    assert difference_interval(PERFECT, PERFECT) == pytest.approx((bound - 1, 1 - bound))
 
 
-def test_an_interval_needs_half_of_the_replicates():
-    assert interval(np.append(np.arange(201.0), np.nan)) == pytest.approx((5, 195))
-    assert interval(np.array([1, np.nan, np.nan])) is None
-    assert interval(np.empty(0)) is None
+def test_independent_trials_get_about_wilsons_interval():
+    assert interval(binomial(700, 1000)) == pytest.approx(
+        stats.binomtest(700, 1000).proportion_ci(method="wilson"), abs=2e-3
+    )
+
+
+def test_a_difference_of_independent_rates_gets_about_newcombes_interval():
+    """56 of 70 against 48 of 80 is his own example (1998), with 0.0524 to 0.3339."""
+    assert difference_interval(binomial(56, 70), binomial(48, 80, seed=1)) == pytest.approx((0.0524, 0.3339), abs=0.012)
+
+
+def test_many_comparisons_widen_an_interval_as_bonferroni_says():
+    rates = binomial(700, 1000), binomial(650, 1000, seed=1)
+    widths = [np.ptp(difference_interval(*rates, comparisons)) for comparisons in (1, 45)]
+    assert widths[1] / widths[0] == pytest.approx(stats.t.isf(0.025 / 45, 999) / stats.t.isf(0.025, 999), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "change", [{"supported": False}, {"replicates": np.empty(0)}, {"replicates": np.array([1, np.nan, np.nan])}]
+)
+def test_there_is_no_interval_without_support_or_half_of_the_replicates(change):
+    rate = replace(PERFECT, **change)
+    assert interval(rate) is None and difference_interval(rate, rate) is None
+
+
+def test_unequal_sources_count_as_fewer():
+    assert Evidence.of(np.array([0, 0, 5, 5, 9, 9])) == (6, 3, 3)
+    assert Evidence.of(np.array([0, 0, 0, 1])) == (4, 2, 16 / 10)
+
+
+@pytest.mark.parametrize(("spread", "lost", "noise"), [(0.5, 0, 0.25), (0, 0.05, 0.55), (0.5, 0, 1.2)])
+def test_intervals_hold_the_truth_with_twenty_people(spread, lost, noise):
+    population = Population(spread, lost, "1e-2", noise)
+    assert (coverage(population, population.truth(2), people=20, studies=60)[0] >= 0.92).all()

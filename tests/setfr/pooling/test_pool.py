@@ -169,3 +169,18 @@ def test_a_function_can_be_the_method():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         setfr.pool(**{"features": [[1, 0], [0, 1]], **arguments})
+
+
+def test_many_sets_are_pooled_by_id_without_their_failed_faces():
+    features = [[3, 0], [0, 2], [0, 0], [0, 4], [0, 0]]
+    vectors = setfr.pool_sets(features, ["b", 7, "b", "b", "gone"], "quality", quality=[0.6, 1, 1, 0.8, 1])
+    assert list(vectors) == ["b", 7, "gone"]
+    np.testing.assert_allclose(list(vectors.values()), [[0.6, 0.8], [0, 1], [0, 0]], atol=1e-6)
+    with pytest.raises(InputError, match="a row for each of the 2 template ids"):
+        setfr.pool_sets(features, "ab")
+
+
+def test_many_sets_may_take_their_quality_from_all_the_lengths():
+    """Lengths 1 and 3 have standard scores of ∓1, so qualities of 1/3 and 2/3."""
+    [vector] = setfr.pool_sets([[1, 0], [0, 3]], "aa", "quality", quality="norm").values()
+    np.testing.assert_allclose(vector, np.array([1, 2]) / 5**0.5, atol=1e-6)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from setfr_stages.cli.compare.plots import value_axis
+from setfr_stages.cli.compare.plots import value_scale
 from setfr_stages.report.axes import log_axis, rate_axis
 from setfr_stages.report.charts import cmc_chart, roc_chart, styles
 
@@ -38,9 +38,8 @@ def test_a_curve_that_the_protocol_lacks_has_no_chart():
     assert cmc_chart({"a": {"rank": [], "rate": []}}) is None
 
 
-@pytest.mark.parametrize("ordered", [False, True])
-def test_twenty_lines_look_different(ordered):
-    assert len(set(styles(20, ordered))) == 20
+def test_twenty_lines_look_different():
+    assert len(set(styles(20))) == 20
 
 
 @pytest.mark.parametrize(
@@ -53,5 +52,5 @@ def test_twenty_lines_look_different(ordered):
     ],
 )
 def test_a_sweep_gets_the_axis_that_suits_its_values(values, log, positions):
-    axis, found = value_axis("aggregate.lambda", values)
-    assert (axis.log, found) == (log, positions)
+    axis, found = value_scale("aggregate.lambda", values)
+    assert (axis.kind == "log", found) == (log, positions)

@@ -178,11 +178,3 @@ def test_the_sample_is_credited_and_its_bursts_called_simulated(job):
     job = changed(job, "dataset", name="sample")
     job = changed(job, "report", faces=False)
     assert "Olivetti Research Laboratory. Its bursts are simulated." in Page(job).text
-
-
-def test_an_interval_of_no_width_is_not_passed_off_as_certainty(job, metrics):
-    assert "not certainty" not in Page(job).text
-    write_json(
-        metrics | {"intervals": {"identification.rank.10": [1.0, 1.0]}}, job.inputs.evaluate.path / "metrics.json"
-    )
-    assert "not certainty" in Page(job).text

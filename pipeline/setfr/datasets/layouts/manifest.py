@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from setfr.datasets.deferred import pl
+from setfr.datasets.labels import LABEL
 from setfr.datasets.layouts.base import Layout, Source, own_pairs, table_called
 from setfr.datasets.listing import Listing
 from setfr.datasets.tables import cells
-from setfr.datasets.tables.columns import MANIFEST, SIZED_BOX, open_manifest
+from setfr.datasets.tables.columns import MANIFEST, SIZED_BOX, open_manifest, spellings
 from setfr.datasets.tables.geometry import read_geometry
 from setfr.datasets.tables.pairs import add_own_pairs
 from setfr.datasets.videos import is_video, sample_videos
 from setfr.datasets.walk import relative_path, wrong_root
 from setfr.errors import InputError
 
-_WORDS = {"split": ("train", "test"), "role": ("gallery", "probe")}
+_WORDS = {"split": spellings(train="", test="", val="valid validation"), "role": spellings(gallery="", probe="")}
 
 
 def find(source: Source) -> Layout:
@@ -33,7 +35,10 @@ def read(layout: Layout, source: Source) -> Listing:
     wanted = set(MANIFEST.values())
     if not {"x", "y"} & set(sheet.columns):
         wanted -= set(SIZED_BOX)  # width and height alone are the image's size
-    rows = cells.read_cells(sheet, wanted).with_row_index("row")
+    others = [name for name in sheet.columns if name and name not in wanted]
+    labels = {name: LABEL + name for name in others if others.count(name) == 1 and name not in sheet.nested}
+    sheet = replace(sheet, columns=[labels.get(name, name) for name in sheet.columns])
+    rows = cells.read_cells(sheet, {*wanted, *labels.values()}).with_row_index("row")
     if source.images and "path" not in rows:
         raise InputError(
             f"{sheet.path} has no path column, so there are no images to embed. "
@@ -43,9 +48,8 @@ def read(layout: Layout, source: Source) -> Listing:
     rows = read_geometry(rows, sheet)
     if "path" in rows:
         rows = _read_paths(rows, layout, source)
-    ignored = [name for name in sheet.columns if name and name not in wanted]
-    notes = [f"{sheet.path.name}: ignored the columns {', '.join(ignored)}."] if ignored else []
-    return add_own_pairs(Listing(rows, notes=notes), layout.lists.get("pairs"))
+    ignored = f"{sheet.path.name}: ignored the columns {', '.join(others)}, unless evaluate.by names them."
+    return add_own_pairs(Listing(rows, notes=[ignored] if others else []), layout.lists.get("pairs"))
 
 
 def _read_labels(rows: pl.DataFrame) -> pl.DataFrame:
@@ -54,7 +58,7 @@ def _read_labels(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(cells.unless_absent(name) for name in ("path", "media", "role") if name in rows)
     for name, words in _WORDS.items():
         if name in rows:
-            rows = rows.with_columns(cells.choices(rows, name, {word: word for word in words}))
+            rows = rows.with_columns(cells.choices(rows, name, words))
     if "split" in rows and rows["split"].null_count() < rows.height:
         cells.require(rows, ("split",))
     ids = [name for name in ("subject", "template", "media") if name in rows]

@@ -37,9 +37,9 @@ def as_id(text: pl.Expr) -> pl.Expr:
     return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
 
-def unless_absent(name: str) -> pl.Expr:
+def unless_absent(name: str, but: str | None = None) -> pl.Expr:
     """A text column, null where it holds a mark such as NA, which R and others write for an empty cell."""
-    return pl.when(~pl.col(name).str.to_lowercase().is_in(_ABSENT)).then(name)
+    return pl.when(~pl.col(name).str.to_lowercase().is_in([mark for mark in _ABSENT if mark != but])).then(name)
 
 
 def blocks(sheet: Sheet, wanted: Collection[str]) -> Iterator[pl.DataFrame]:

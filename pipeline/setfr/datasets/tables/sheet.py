@@ -17,13 +17,15 @@ from setfr.errors import InputError
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 50
+_PLAIN = re.compile(r"(large_)?string|u?int\d|float|double|bool")
 
 
 @dataclass(frozen=True)
 class Sheet:
     """A CSV or Parquet file whose columns have been found.
 
-    `columns` holds our name for each column. `skip` is the number of lines before the data.
+    `columns` holds our name for each column. `skip` is the number of lines before the data. `nested` names the
+    columns of a Parquet file that hold lists, bytes or the like, and cannot be read as text.
     """
 
     path: Path
@@ -31,6 +33,7 @@ class Sheet:
     separator: str = ","
     skip: int = 0
     header: tuple[str, ...] = ()
+    nested: tuple[str, ...] = ()
 
     @property
     def is_parquet(self) -> bool:
@@ -105,16 +108,16 @@ def open_sheet(
 ) -> Sheet:
     """Find the header: the first line that names every `required` column.
 
-    Names are compared in lower case with `_` for spaces and hyphens, then through `aliases`.
+    Names are compared as `column_name` gives them, then through `aliases`.
     `unnamed` allows a file with no header: given a line's cells, it returns the column names if
     that line is data.
     """
     if path.suffix.lower() == ".parquet":
         seen = _parquet_columns(path)
-        names = _names(seen, aliases)
+        names = _names([name for name, _ in seen], aliases)
         if set(required) <= set(names):
-            return Sheet(path, names)
-        raise _no_header(path, required, ", ".join(seen))
+            return Sheet(path, names, nested=tuple(_names([name for name, plain in seen if not plain], aliases)))
+        raise _no_header(path, required, ", ".join(name for name, _ in seen))
     with open_text(path) as file:
         lines = [line[:10_000].strip("\r\n") for line in islice(file, _TITLE_LINES)]
     for number, line in enumerate(lines):
@@ -135,18 +138,27 @@ def _is_prose(names: list[str], aliases: Mapping[str, str]) -> bool:
 
 
 def _names(cells: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
-    plain = [re.sub(r"[\s_-]+", "_", cell.strip("# \t\ufeff").lower()) for cell in cells]
-    return [aliases.get(name, name) for name in plain]
+    return [aliases.get(name, name) for name in map(column_name, cells)]
 
 
-def _parquet_columns(path: Path) -> list[str]:
+def column_name(written: str) -> str:
+    """In lower case, with `_` for spaces and hyphens."""
+    return re.sub(r"[\s_-]+", "_", written.strip("# \t\ufeff").lower())
+
+
+def _parquet_columns(path: Path) -> list[tuple[str, bool]]:
+    """Each column's name, and whether it holds text, numbers or truth values."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        return list(pq.ParquetFile(path).schema_arrow.names)
+        schema = pq.ParquetFile(path).schema_arrow
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}).") from error
+    kinds = (
+        getattr(field.type, "value_type", "") if pa.types.is_dictionary(field.type) else field.type for field in schema
+    )
+    return [(name, bool(_PLAIN.match(str(kind)))) for name, kind in zip(schema.names, kinds, strict=True)]
 
 
 def _no_header(path: Path, required: Sequence[str], seen: str) -> InputError:

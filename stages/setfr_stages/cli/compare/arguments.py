@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from setfr.errors import InputError
 
@@ -24,6 +25,7 @@ _NAMED = re.compile(rf"(.+?):\s*({_KEY}=.*)", re.DOTALL)
 # A comma ends an override only if a key follows it, so values may hold commas.
 _NEXT_OVERRIDE = re.compile(rf",\s*(?={_KEY}=)")
 _PLUG_IN = re.compile(r".+\.py:\w+")
+_SWEPT = re.compile(r"(?:aggregate\.|train\.(?!dataset|weights|encoder_path))[\w.]+=.*,.*")  # A path may hold a comma.
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,25 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """One setting, the values it takes, and a variant for each."""
+class Grid:
+    """The `values` of some settings, a variant for each combination of them, and the overrides that all share."""
 
-    key: str
-    values: list[str]
+    values: dict[str, list[str]]
     variants: list[Variant]
+    fixed: list[str]
+
+    @property
+    def points(self) -> list[dict[str, str]]:
+        """Each variant's values."""
+        return [dict(zip(self.values, point, strict=True)) for point in product(*self.values.values())]
+
+
+def short_name(key: str) -> str:
+    return key.removeprefix("aggregate.").removeprefix("options.")
+
+
+def names_a_method(name: str, methods: Collection[str]) -> bool:
+    return name in methods or bool(_PLUG_IN.fullmatch(name))
 
 
 def parse_variant(text: str, methods: Collection[str]) -> Variant:
@@ -51,8 +66,7 @@ def parse_variant(text: str, methods: Collection[str]) -> Variant:
     text = text.strip()
     if named := _NAMED.fullmatch(text):
         name, overrides = named[1].strip(), _NEXT_OVERRIDE.split(named[2])
-        is_method = name in methods or _PLUG_IN.fullmatch(name)
-        if is_method and not any(item.startswith("aggregate.method=") for item in overrides):
+        if names_a_method(name, methods) and not any(item.startswith("aggregate.method=") for item in overrides):
             return Variant(text, (f"aggregate.method={name}", *overrides))
         return Variant(name, tuple(overrides))
     if re.match(rf"{_KEY}=", text):
@@ -88,32 +102,53 @@ def parse_comparison(texts: Sequence[str], baseline: str | None, methods: Collec
     return variants, 0 if baseline is None else names.index(baseline)
 
 
-def parse_sweep(arguments: Sequence[str]) -> Sweep:
-    """Read one `key=a,b,c`, and any `key=value` that hold for all of its values."""
-    example = "as in `setfr-pipe sweep aggregate.lambda=0.1,1,10 aggregate.method=gmp`"
+def parse_grid(arguments: Sequence[str], place: str) -> Grid:
+    """Read any number of `key=a,b,c`, and any `key=value` that hold throughout. `place` starts a message."""
     for argument in arguments:
         if not re.match(rf"{_KEY}=", argument) or _NEXT_OVERRIDE.search(argument):
             raise InputError(
-                f"sweep: cannot read {argument!r}. Write each setting as key=value, with spaces "
-                f"between settings, {example}."
+                f"{place}: cannot read {argument!r}. Write each setting as key=value, with spaces "
+                "between settings, as in `aggregate.lambda=0.1,1,10 aggregate.method=gmp`."
             )
-    swept = [item for item in arguments if item.startswith("aggregate.") and "," in item]
-    if len(swept) != 1:
+    keys, values, fixed = [argument.partition("=")[0] for argument in arguments], {}, []
+    for key, argument in zip(keys, arguments, strict=True):
+        if keys.count(key) > 1:
+            raise InputError(f"{place}: {key} is given twice. List all of its values in one place.")
+        if not _SWEPT.fullmatch(argument):
+            fixed.append(argument)
+            continue
+        values[key] = [value.strip() for value in argument.partition("=")[2].split(",")]
+        if not all(values[key]):
+            raise InputError(f"{place}: {argument!r} has an empty value. Leave no space after a comma.")
+    grid = Grid(values, [], fixed)
+    for point in grid.points:
+        name = ", ".join(f"{short_name(key)}={value}" for key, value in point.items())
+        grid.variants.append(Variant(name, (*fixed, *map("=".join, point.items()))))
+    _check(grid.variants, place)
+    return grid
+
+
+def parse_sweep(
+    arguments: Sequence[str], baseline: str | None, methods: Collection[str]
+) -> tuple[Grid, Variant | None]:
+    """The grid, and any baseline: one of its variants, or another that gets the same fixed settings."""
+    grid = parse_grid(arguments, "sweep")
+    if not grid.values:
         raise InputError(
-            f"sweep: exactly one aggregate setting must list several values, and {len(swept)} do. "
-            f"Write it {example}. `setfr-pipe compare` varies any other settings."
+            "sweep: no aggregate or train setting lists several values. Write it as in "
+            "`setfr-pipe sweep aggregate.lambda=0.1,1,10`. `setfr-pipe compare` varies any other settings."
         )
-    key, _, listed = swept[0].partition("=")
-    values = [value.strip() for value in listed.split(",")]
-    if not all(values):
-        raise InputError(f"sweep: {swept[0]!r} has an empty value. Leave no space after a comma.")
-    fixed = [argument for argument in arguments if argument != swept[0]]
-    if any(argument.startswith(f"{key}=") for argument in fixed):
-        raise InputError(f"sweep: {key} is given twice. List all of its values in one place.")
-    label = key.removeprefix("aggregate.")
-    variants = [Variant(f"{label}={value}", (*fixed, f"{key}={value}")) for value in values]
-    _check(variants, "sweep")
-    return Sweep(key, values, variants)
+    if baseline is None:
+        return grid, None
+    for variant in grid.variants:
+        if variant.name.replace(" ", "") == baseline.replace(" ", ""):
+            return grid, variant
+    added = parse_variant(baseline, methods)
+    own = [item.partition("=")[0] for item in added.overrides]
+    replaced = (*(f"{key}=" for key in own), *(["aggregate.options."] if "aggregate.method" in own else []))
+    added = Variant(added.name, (*(item for item in grid.fixed if not item.startswith(replaced)), *added.overrides))
+    _check([added, *grid.variants], "sweep")
+    return grid, added
 
 
 def _check(variants: Sequence[Variant], command: str) -> None:

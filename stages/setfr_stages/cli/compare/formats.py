@@ -1,14 +1,26 @@
-"""A comparison as terminal text, CSV rows, Markdown and LaTeX. In each, a variant's name stays text."""
+"""Tables as terminal text, Markdown and LaTeX, and comparisons as CSV rows. In each, a user's name stays text."""
 
 import re
 import shlex
+from collections.abc import Sequence
 
 import polars as pl
 
-from setfr_stages.cli.compare.results import Cell, Comparison, Table
+from setfr_stages.cli.compare.arguments import Grid
+from setfr_stages.cli.compare.results import Comparison, Gap
+from setfr_stages.cli.compare.tables import Cell, Table
 from setfr_stages.cli.result import plain_table
 
-_CSV_NUMBERS = ("value", "low", "high", "deviation", "difference", "difference_low", "difference_high")
+_CSV = {
+    **dict.fromkeys(("variant", "overrides", "baseline", "scope", "metric"), pl.String),
+    "supported": pl.Boolean,
+    **dict.fromkeys(
+        ("value", "low", "high", "deviation", "difference", "difference_low", "difference_high"), pl.Float64
+    ),
+    "best": pl.String,
+    **dict.fromkeys(("behind_best", "behind_best_low", "behind_best_high", "seed_deviation"), pl.Float64),
+    **dict.fromkeys(("genuine_pairs", "impostor_pairs"), pl.Int64),
+}
 _LATEX = str.maketrans(
     {
         **{sign: "\\" + sign for sign in "&%$#_{}"},
@@ -45,91 +57,89 @@ def escape_latex(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", one_line(text).translate(_LATEX))
 
 
-def as_text(comparison: Comparison) -> str:
-    """The brief tables, for a terminal."""
+def as_text(lead: Sequence[str], tables: Sequence[Table], remarks: Sequence[str]) -> str:
+    """For a terminal."""
 
-    def text(cell: Cell | None) -> str:
-        return f"{cell.reading.text:>6}  {cell.change}{cell.star}" if cell else ""
+    def text(cell: Cell) -> str:
+        return one_line(f"{cell.text:>6}  {cell.aside}{cell.star}" if cell.text else cell.aside + cell.star)
 
-    tables = comparison.tables(brief=True)
+    blocks = ["\n".join(map(one_line, lead))]
+    for table in tables:
+        rows = [[one_line(name), *map(text, cells)] for name, cells in table.rows]
+        blocks.append(f"{one_line(table.title)}\n{plain_table([list(map(one_line, table.header)), *rows])}")
+    return "\n\n".join([*blocks, "\n".join(map(one_line, [*_legends(tables), *remarks]))])
+
+
+def as_markdown(lead: Sequence[str], tables: Sequence[Table], remarks: Sequence[str]) -> str:
+    """As GitHub's tables."""
+
+    def text(cell: Cell) -> str:
+        aside = cell.aside + escape_markdown(cell.star)
+        return f"{escape_markdown(cell.text)} ({aside})" if cell.text and aside else escape_markdown(cell.text) + aside
+
+    blocks = list(map(escape_markdown, lead))
+    for table in tables:
+        rows = [list(map(escape_markdown, table.header)), ["---", *["---:"] * (len(table.header) - 1)]]
+        rows += [[escape_markdown(name), *map(text, cells)] for name, cells in table.rows]
+        blocks += [f"### {escape_markdown(table.title)}", "\n".join(f"| {' | '.join(row)} |" for row in rows)]
+    return "\n\n".join([*blocks, *map(escape_markdown, [*_legends(tables), *remarks])]) + "\n"
+
+
+def as_latex(tables: Sequence[Table], notices: Sequence[str]) -> str:
+    r"""As floats to `\input`. They need no package."""
+
+    def text(cell: Cell) -> str:
+        aside = cell.aside.replace(" ", r"\;") + ("^{*}" if cell.star else "")
+        if not cell.text:
+            return f"${aside}$" if aside else ""
+        return escape_latex(cell.text) + (rf" {{\scriptsize ${aside}$}}" if aside else "")
+
     blocks = []
     for table in tables:
-        rows = [[one_line(name), *map(text, cells)] for name, cells in table.rows.items()]
-        blocks.append(f"{table.title}\n{plain_table([_header(table), *rows])}")
-    return "\n\n".join([*blocks, "\n".join(map(one_line, _remarks(comparison, tables)))])
-
-
-def as_frame(comparison: Comparison) -> pl.DataFrame:
-    """A row for each variant and operating point, as unrounded fractions."""
-    overrides = {variant.name: shlex.join(variant.overrides) for variant in comparison.variants}
-    rows = [
-        (
-            *(name, overrides[name], comparison.baseline_name, table.scope, cell.reading.label, cell.reading.supported),
-            *(cell.reading.value, *(cell.reading.interval or (None, None)), cell.reading.deviation),
-            *(cell.difference, *(cell.interval or (None, None))),
-        )
-        for table in comparison.tables()
-        for name, cells in table.rows.items()
-        for cell in cells
-        if cell
-    ]
-    schema = [
-        *((name, pl.String) for name in ("variant", "overrides", "baseline", "scope", "metric")),
-        ("supported", pl.Boolean),
-        *((name, pl.Float64) for name in _CSV_NUMBERS),
-    ]
-    return pl.DataFrame(rows, schema=schema, orient="row")
-
-
-def as_markdown(comparison: Comparison) -> str:
-    """Every operating point, as GitHub's tables."""
-
-    def text(cell: Cell | None) -> str:
-        if cell is None:
-            return ""
-        return cell.reading.text + (f" ({cell.change}{escape_markdown(cell.star)})" if cell.change else "")
-
-    tables = comparison.tables()
-    blocks = []
-    for table in tables:
-        rows = [_header(table), ["---", *["---:"] * len(table.columns)]]
-        rows += [[escape_markdown(name), *map(text, cells)] for name, cells in table.rows.items()]
-        blocks += [f"### {table.title}", "\n".join(f"| {' | '.join(row)} |" for row in rows)]
-    return "\n\n".join([*blocks, *map(escape_markdown, _remarks(comparison, tables))]) + "\n"
-
-
-def as_latex(comparison: Comparison) -> str:
-    r"""The brief tables, as floats to `\input`. They need no package."""
-
-    def text(cell: Cell | None) -> str:
-        if cell is None:
-            return ""
-        change = cell.change.replace(" ", r"\;") + ("^{*}" if cell.star else "")
-        return escape_latex(cell.reading.text) + (rf" {{\scriptsize ${change}$}}" if change else "")
-
-    blocks = []
-    for table in comparison.tables(brief=True):
-        caption = " ".join([f"{table.title}.", *comparison.legend([table]), *comparison.notices])
+        caption = " ".join([f"{table.title}.", *table.legend, *notices])
         lines = [
             r"\begin{table*}",
             r"\centering\small",
             rf"\caption{{{escape_latex(caption)}}}",
-            rf"\begin{{tabular}}{{l{'l' * len(table.columns)}}}",
+            rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
             r"\hline",
-            " & ".join(map(escape_latex, _header(table))) + r" \\",
+            " & ".join(map(escape_latex, table.header)) + r" \\",
             r"\hline",
-            *(" & ".join([escape_latex(name), *map(text, cells)]) + r" \\" for name, cells in table.rows.items()),
+            *(" & ".join([escape_latex(name), *map(text, cells)]) + r" \\" for name, cells in table.rows),
             r"\hline",
             r"\end{tabular}",
             r"\end{table*}",
         ]
         blocks.append("\n".join(lines) + "\n")
-    return "\n".join(blocks)
+    # LaTeX can hold only so many floats that it has not placed.
+    return "\n".join(block + ("\\clearpage\n" if count % 12 == 0 else "") for count, block in enumerate(blocks, 1))
 
 
-def _header(table: Table) -> list[str]:
-    return ["Variant", *(column.label + column.mark for column in table.columns)]
+def as_frame(comparison: Comparison, grid: Grid | None = None) -> pl.DataFrame:
+    """A row for each variant and reading, as unrounded fractions. A suite's place and a grid's values come last."""
+    names, rows = comparison.names, []
+    points = dict(zip((variant.name for variant in grid.variants), grid.points, strict=True)) if grid else {}
+
+    def ends(gap: Gap | None) -> tuple[float | None, ...]:
+        return (gap.value, gap.low, gap.high) if gap else (None,) * 3
+
+    swept = list(grid.values) if grid else []
+    for i, variant in enumerate(comparison.variants):
+        spread = comparison.metrics[i].get("seeds", {}).get("spread", {})
+        for scope, counted, one in comparison.every_reading(i):
+            row = [variant.name, shlex.join(variant.overrides), names[comparison.baseline], scope, one.label]
+            rows.append(
+                (
+                    *(*row, one.supported, one.value, *(one.interval or (None, None)), one.deviation),
+                    *(*ends(comparison.gain(i, one)), names[comparison.best], *ends(comparison.behind(i, one))),
+                    spread.get(one.key, {}).get("deviation"),
+                    *(counted.get(f"{kind}_pairs") if one.task == "1:1" else None for kind in ("genuine", "impostor")),
+                    *comparison.place.values(),
+                    *(points.get(variant.name, {}).get(key) for key in swept),
+                )
+            )
+    return pl.DataFrame(rows, schema=_CSV | dict.fromkeys([*comparison.place, *swept], pl.String), orient="row")
 
 
-def _remarks(comparison: Comparison, tables: list[Table]) -> list[str]:
-    return [*comparison.legend(tables), *comparison.notes, *comparison.notices]
+def _legends(tables: Sequence[Table]) -> list[str]:
+    return list(dict.fromkeys(line for table in tables for line in table.legend))

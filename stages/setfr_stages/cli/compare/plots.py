@@ -1,53 +1,111 @@
-"""A sweep's rates against the values of its setting."""
+"""Which figures a comparison gets, and their points."""
 
 import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from markupsafe import Markup
+import polars as pl
 
-from setfr_stages.cli.compare.arguments import Sweep
-from setfr_stages.cli.compare.results import Table
-from setfr_stages.report.axes import Axis, category_axis, linear_axis, log_axis, rate_axis
-from setfr_stages.report.charts import COLOURS, Series, draw
+from setfr.evaluation.readings import Reading, readings
+from setfr_stages.cli.compare.arguments import Grid, short_name
+from setfr_stages.cli.compare.results import Comparison
+from setfr_stages.cli.compare.tables import shown_readings
+from setfr_stages.report.charts import LOWEST_FAR
+from setfr_stages.report.figures import Line, Scale, draw
 
+MOST_LINES = 12
 _LOG_SPAN = 20  # Largest value over smallest, from which the axis is logarithmic.
+_FAR = "False accept rate"
 
 
-def value_axis(key: str, values: list[str]) -> tuple[Axis, list[float]]:
-    """An axis that suits the values as typed, and the position of each on it."""
+class Plot(NamedTuple):
+    name: str
+    pictures: Mapping[str, bytes]
+    points: pl.DataFrame
+
+
+def drawn_variants(comparison: Comparison) -> list[int]:
+    """All, unless they are too many to tell apart. Then the baseline and the three best."""
+    everyone = range(len(comparison.variants))
+    if len(everyone) <= MOST_LINES:
+        return list(everyone)
+    return sorted(
+        {comparison.baseline, comparison.best, *sorted(everyone, key=lambda i: -comparison.main(i).value)[:3]}
+    )
+
+
+def curve_plots(comparison: Comparison) -> Iterator[Plot]:
+    """Those of ROC, DET, CMC and the open-set curve that the protocol has. The points are those of every variant."""
+
+    def points(curve: str) -> pl.DataFrame:
+        tables = (pl.DataFrame(metrics["curves"][curve]).cast(pl.Float64) for metrics in comparison.metrics)
+        named = zip(comparison.names, tables, strict=True)
+        return pl.concat(
+            table.select(pl.lit(name).alias("variant"), pl.all()).head(len(table)) for name, table in named
+        )
+
+    roc, cmc = points("roc"), points("cmc").cast({"rank": pl.Int32})
+    strict = pl.col("far") >= LOWEST_FAR
+    # On the normal scale a rate of 0 or 1 has no place.
+    inside = strict & (pl.col("far") <= 0.5) & pl.col("frr").is_between(0, 1, "none")
+    ranks = Scale("Rank", "log" if (cmc["rank"] > 50).any() else "rank")
+    tpir = Scale("TPIR (%)", "per_cent")
+    for name, table, shown, x, y in [
+        ("roc", roc, strict, Scale(_FAR, "log"), Scale("True accept rate (%)", "per_cent")),
+        (
+            "det",
+            roc.select("variant", "far", frr=1 - pl.col("tar")),
+            inside,
+            Scale(f"{_FAR} (%)", "probit"),
+            Scale("False reject rate (%)", "probit"),
+        ),
+        ("cmc", cmc, pl.lit(True), ranks, Scale("Identification rate (%)", "per_cent")),
+        ("open_set", points("open_set"), pl.lit(True), Scale("False positive identification rate (FPIR)", "log"), tpir),
+    ]:
+        parts = {
+            comparison.names[i]: table.filter(shown, variant=comparison.names[i]) for i in drawn_variants(comparison)
+        }
+        lines = [Line(one, part[:, 1].to_list(), part[:, 2].to_list()) for one, part in parts.items()]
+        if len(table):
+            yield Plot(name, draw(lines, x, y, comparison.notices), table)
+
+
+def sweep_plot(comparison: Comparison, grid: Grid) -> Mapping[str, bytes]:
+    """Over one setting, a line for each operating point. Over several, one for each value of all but the longest."""
+    across = max(grid.values, key=lambda key: len(grid.values[key]))
+    x, places = value_scale(short_name(across), grid.values[across])
+    labels = [one.label for one in shown_readings(comparison, comparison.main(comparison.best).task)]
+    single = len(grid.values) == 1
+    found: dict[str, list[tuple[float, Reading]]] = {}
+    for point, variant in zip(grid.points, grid.variants, strict=True):
+        own = readings(comparison.metrics[comparison.names.index(variant.name)])
+        rest = ", ".join(f"{short_name(key)}={value}" for key, value in point.items() if key != across)
+        for label in labels if single else [comparison.metric]:
+            place = places[grid.values[across].index(point[across])]
+            found.setdefault(rest or label + own[label].mark, []).append((place, own[label]))
+    lines = []
+    for name, points in sorted(found.items(), key=lambda item: -max(one.value for _, one in item[1]))[:MOST_LINES]:
+        points.sort(key=lambda point: point[0])
+        intervals = [one.interval if single else None for _, one in points]
+        lines.append(Line(name, [place for place, _ in points], [one.value for _, one in points], intervals))
+    lines.sort(key=lambda line: list(found).index(line.name))
+    y = Scale(f"{'Rate' if single else comparison.metric} (%)\non the {comparison.people} people", "per_cent")
+    return draw(lines, x, y, comparison.notices)
+
+
+def value_scale(title: str, values: list[str]) -> tuple[Scale, list[float]]:
+    """An axis that suits the values as typed, and the place of each on it."""
     try:
         numbers = [float(value) for value in values]
     except ValueError:
         numbers = []
     if not numbers or not all(map(math.isfinite, numbers)):
-        return category_axis(key, values), list(range(len(values)))
+        return Scale(title, labels=values), list(range(len(values)))
     positive = [number for number in numbers if number > 0]
     if not positive or max(positive) < _LOG_SPAN * min(positive):
-        return linear_axis(key, numbers), numbers
+        return Scale(title), numbers
     if len(positive) == len(numbers):
-        return log_axis(key, numbers), numbers
+        return Scale(title, "log"), numbers
     # A logarithmic axis has no place for λ = 0, so the values are spaced evenly, in order.
     order = sorted(range(len(values)), key=numbers.__getitem__)
-    return category_axis(key, [values[i] for i in order]), [order.index(i) for i in range(len(values))]
-
-
-def sweep_chart(sweep: Sweep, table: Table) -> Markup:
-    """A line for each of the table's operating points, with each value's own interval."""
-    x_axis, positions = value_axis(sweep.key, sweep.values)
-    rows = sorted(zip(positions, table.rows.items(), strict=True), key=lambda row: row[0])
-    lines = []
-    for i, column in enumerate(table.columns):
-        points = [(x, name, cell.reading) for x, (name, cells) in rows if (cell := cells[i])]
-        lines.append(
-            Series(
-                column.label + column.mark,
-                [x for x, _, _ in points],
-                [reading.value for _, _, reading in points],
-                COLOURS[i],
-                dots=True,
-                intervals=[reading.interval for _, _, reading in points],
-                tips=[f"{name}: {reading.text} {reading.interval_text}" for _, name, reading in points],
-            )
-        )
-    rates = [rate for line in lines for ends in (line.y, *line.intervals) for rate in ends or ()]
-    legend = [(line.name, line.colour, line.dash) for line in lines]
-    return draw(table.title, x_axis, rate_axis("Rate", rates), lines, legend=legend)
+    return Scale(title, labels=[values[i] for i in order]), [order.index(i) for i in range(len(values))]

@@ -1,114 +1,92 @@
-"""A comparison's numbers, arranged as tables of variants by operating points."""
+"""A comparison's numbers: each variant's readings, and how they differ from the baseline's and the best's."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from setfr.evaluation.readings import UNSUPPORTED, Metrics, Reading, headline, readings
+from setfr.evaluation.readings import Metrics, Reading, at_threshold, readings, steady_far
 from setfr_stages.cli.compare.arguments import Variant
-
-SCOPES = {"full": "Full protocol", "bursty_subset": "Bursty subset"}
-_TASKS = {"1:1": "1:1 verification", "1:N": "1:N identification"}
 
 
 @dataclass(frozen=True)
-class Cell:
-    """A variant's reading, and its difference from the baseline's with the paired interval, as fractions."""
+class Gap:
+    """A paired difference and its interval, as fractions."""
 
-    reading: Reading
-    difference: float | None
-    interval: tuple[float, float] | None
+    value: float
+    low: float | None = None
+    high: float | None = None
 
     @property
     def verdict(self) -> str:
-        """`better` or `worse` only where the rate is supported and the interval leaves out zero."""
-        if self.interval is None or not self.reading.supported:
+        """`better` or `worse` only where there is an interval, and it leaves out zero."""
+        if self.low is None or self.high is None:
             return "same"
-        low, high = self.interval
-        return "better" if low > 0 else "worse" if high < 0 else "same"
+        return "better" if self.low > 0 else "worse" if self.high < 0 else "same"
 
     @property
-    def change(self) -> str:
-        """In points, as `+1.20 [+0.40, +2.00]`. Empty for the baseline."""
-        if self.difference is None:
-            return ""
-        text = f"{100 * self.difference:+.2f}"
-        return text + (" [{:+.2f}, {:+.2f}]".format(*(100 * end for end in self.interval)) if self.interval else "")
-
-    @property
-    def star(self) -> str:
-        return "" if self.verdict == "same" else "*"
-
-
-@dataclass(frozen=True)
-class Table:
-    """One task on one scope. `columns` are the baseline's readings, and `rows` go by variant name."""
-
-    scope: str
-    task: str
-    columns: list[Reading]
-    rows: dict[str, list[Cell | None]]
-
-    @property
-    def title(self) -> str:
-        return f"{SCOPES[self.scope]}, {_TASKS[self.task]}"
-
-    def highest(self, column: int) -> float:
-        return max(cell.reading.value for cells in self.rows.values() if (cell := cells[column]))
+    def text(self) -> str:
+        """In points, as `+1.20 [+0.40, +2.00]`."""
+        ends = "" if self.low is None or self.high is None else f" [{100 * self.low:+.2f}, {100 * self.high:+.2f}]"
+        return f"{100 * self.value:+.2f}{ends}"
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`metrics` holds `evaluate_many`'s result for each variant. `notices` are the encoders' warnings."""
+    """Variants on one set of `people`, the test's or the validation's. `notices` must go wherever a figure goes.
+
+    Each of `metrics` has its paired `difference` from the baseline, and how far it is `behind` the `best`, which is
+    the variant with the highest reading of the label `metric`.
+    """
 
     variants: list[Variant]
     metrics: list[Metrics]
     baseline: int
-    notices: list[str]
-    notes: list[str]
+    best: int
+    metric: str
+    notices: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    people: str = "test"
+    place: dict[str, str] = field(default_factory=dict)
+    """In a suite, the `dataset` and the `encoder`."""
 
     @property
-    def baseline_name(self) -> str:
-        return self.variants[self.baseline].name
+    def names(self) -> list[str]:
+        return [variant.name for variant in self.variants]
 
-    def tables(self, brief: bool = False) -> list[Table]:
-        """Every operating point, or with `brief` the three a table that fit a terminal or a page."""
-        return list(self._tables(brief))
+    def main(self, position: int) -> Reading:
+        return readings(self.metrics[position])[self.metric]
 
-    def legend(self, tables: list[Table]) -> list[str]:
-        """The sentences needed to read `tables`."""
-        lines = [f"Rates in %, each with its difference in points from the baseline, {self.baseline_name}."]
-        if any(metrics.get("intervals") for metrics in self.metrics):
-            lines.append(
-                "Brackets hold the paired 95% bootstrap interval of the difference; * marks one that leaves out zero "
-                "at a supported rate, with no correction for the number of comparisons."
-            )
-        columns = [column for table in tables for column in table.columns]
-        if any(column.deviation is not None for column in columns):
-            lines.append("± is the standard deviation over splits.")
-        if not all(column.supported for column in columns):
-            lines.append(UNSUPPORTED)
-        return lines
+    def gain(self, position: int, reading: Reading) -> Gap | None:
+        """Over the baseline."""
+        return None if position == self.baseline else self._gap(position, "difference", reading)
 
-    def _tables(self, brief: bool) -> Iterator[Table]:
-        full = readings(self.metrics[self.baseline])
-        for scope in SCOPES:
-            found = [readings(metrics, subset=scope != "full") for metrics in self.metrics]
-            base = found[self.baseline]
-            for task in _TASKS:
-                wanted = headline(full, task) if brief else [r for r in full.values() if r.task == task]
-                columns = [base[reading.label] for reading in wanted if reading.label in base]
-                rows = {
-                    variant.name: [self._cell(i, found[i].get(column.label), column) for column in columns]
-                    for i, variant in enumerate(self.variants)
-                }
-                if columns:
-                    yield Table(scope, task, columns, rows)
+    def behind(self, position: int, reading: Reading) -> Gap | None:
+        """The best variant's lead over this one, with an interval that allows for its having been picked."""
+        return None if position == self.best else self._gap(position, "behind", reading)
 
-    def _cell(self, position: int, reading: Reading | None, base: Reading) -> Cell | None:
-        if reading is None:
-            return None
-        if position == self.baseline:
-            return Cell(reading, None, None)
-        paired = self.metrics[position].get("difference", {}).get(reading.key, {})
-        interval = None if paired.get("low") is None else (paired["low"], paired["high"])
-        return Cell(reading, reading.value - base.value, interval)
+    @property
+    def far(self) -> str:
+        """The FAR whose threshold the tables of groups and of transfer show."""
+        main, verification = self.main(self.best), self.metrics[self.best].get("verification", {})
+        return main.point if main.kind == "tar_at_far" else steady_far(verification.get("impostor_pairs", 0))
+
+    @property
+    def groups(self) -> dict[str, dict[str, Metrics]]:
+        return dict(self.metrics[self.baseline].get("groups", {}))
+
+    def every_reading(self, position: int) -> Iterator[tuple[str, Metrics, Reading]]:
+        """With its scope, and the section that counts its pairs."""
+        metrics = self.metrics[position]
+        for reading in readings(metrics).values():
+            yield "full" if self.people == "test" else self.people, metrics.get("verification", {}), reading
+        for reading in readings(metrics, subset=True).values():
+            yield "bursty_subset", metrics["bursty_subset"], reading
+        held: dict[str, tuple[Metrics, list[str]]] = {"transfer": (metrics.get("transfer", {}), ["transfer"])}
+        for column, groups in metrics.get("groups", {}).items():
+            held |= {f"{column}={value}": (group, ["groups", column, value]) for value, group in groups.items()}
+        for scope, (section, path) in held.items():
+            for far in section.get("tar", {}):
+                yield from ((scope, section, one) for one in at_threshold(metrics, *path, far=far) if one)
+
+    def _gap(self, position: int, kind: str, reading: Reading) -> Gap | None:
+        found = self.metrics[position].get(kind, {}).get(reading.key)
+        return Gap(**found) if found else None

@@ -61,16 +61,24 @@ def test_bad_comparisons_are_refused(texts, baseline, message):
 
 
 def test_a_sweep_keeps_its_other_settings_fixed():
-    sweep = parse_sweep(["aggregate.lambda=0.1,1e1", "aggregate.method=gmp"])
-    assert (sweep.key, sweep.values) == ("aggregate.lambda", ["0.1", "1e1"])
-    assert sweep.variants[1] == Variant("lambda=1e1", ("aggregate.method=gmp", "aggregate.lambda=1e1"))
+    grid, baseline = parse_sweep(["aggregate.lambda=0.1,1e1", "aggregate.method=gmp"], None, METHODS)
+    assert (grid.values, baseline) == ({"aggregate.lambda": ["0.1", "1e1"]}, None)
+    assert grid.variants[1] == Variant("lambda=1e1", ("aggregate.method=gmp", "aggregate.lambda=1e1"))
+
+
+def test_a_grid_has_every_combination_and_its_baseline_the_same_fixed_settings():
+    fixed = ["aggregate.method=a.py:f", "aggregate.options.floor=1", "aggregate.whiten=true", "train.weights=a,b"]
+    arguments = [*fixed, "aggregate.k=4,8", "aggregate.options.power=1,2"]
+    grid, baseline = parse_sweep(arguments, "insightface", METHODS)
+    assert [one.name for one in grid.variants] == ["k=4, power=1", "k=4, power=2", "k=8, power=1", "k=8, power=2"]
+    assert baseline.overrides == (*fixed[2:], "aggregate.method=insightface")
+    assert parse_sweep(arguments, "k=8,power=1", METHODS)[1] == grid.variants[2]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["aggregate.lambda=1"], "and 0 do"),
-        (["aggregate.lambda=1,2", "aggregate.k=4,8"], "and 2 do"),
+        (["aggregate.lambda=1"], "no aggregate or train setting lists"),
         (["aggregate.lambda=1,", "2"], "cannot read '2'"),
         (["aggregate.lambda=1,,2"], "empty value"),
         (["aggregate.lambda=1,2,aggregate.k=4"], "spaces between settings"),
@@ -80,4 +88,4 @@ def test_a_sweep_keeps_its_other_settings_fixed():
 )
 def test_bad_sweeps_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
-        parse_sweep(arguments)
+        parse_sweep(arguments, None, METHODS)

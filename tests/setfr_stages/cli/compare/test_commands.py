@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 import pytest
 
 from setfr.errors import InputError
-from setfr_stages.cli.compare import compare, sweep
+from setfr_stages.cli.compare import compare, figures, run_suite, sweep
 from setfr_stages.engine.workspace import create
 
 PEOPLE, TEMPLATES, FACES = 30, 3, 7
@@ -20,6 +21,24 @@ from setfr.pooling import Pooled
 
 def first(sets, options):
     return Pooled(sets.faces[..., 0, :], np.ones(sets.quality.shape), None)
+"""
+ONE_FACE = """
+import numpy as np
+from setfr import Pooled
+
+def one(sets, options, place: int, width=32):
+    return Pooled(sets.faces[place] * (np.arange(32) < width), sets.quality)
+"""
+SUITE = """
+datasets:
+  007: dataset=manifest dataset.root=.
+encoders:
+  all: [encoder.path=all.npy]
+  half: encoder.path={encoder}.npy
+methods:
+  - mean
+  - gmp: {aggregate: {lambda: 2}}
+settings: aggregate.quality=none
 """
 
 
@@ -101,8 +120,107 @@ def test_a_sweep_matches_plain_code_and_is_plotted(workspace, faces):
     sweep(workspace, ["aggregate.lambda=100,0.1,3", "aggregate.method=gmp", "aggregate.quality=none"])
     found = [row["value"] for row in results(workspace, "sweep").values()]
     assert found == pytest.approx([plain_tar(plain_gmp(faces, lam)) for lam in (100, 0.1, 3)])
-    plot = ElementTree.parse(workspace / "reports" / "sweep" / "sweep.svg")
-    assert len(plot.findall(".//{*}circle")) == 3 * 3
+    folder = workspace / "reports" / "sweep"
+    assert ElementTree.parse(folder / "sweep.svg").getroot().tag.endswith("svg")
+    assert all("picked on the test people" in (folder / f"sweep.{kind}").read_text() for kind in ("html", "md", "tex"))
+
+
+def test_a_grid_is_chosen_on_validation_people_and_only_the_choice_is_tested(workspace, faces, tmp_path, capsys):
+    """The validation people's first face is clean and their last noisy. The test people's are the other way round."""
+    (tmp_path / "pick.py").write_text(ONE_FACE)
+    turned, template = np.concatenate([faces[:45], faces[45:, ::-1]]), np.arange(len(faces)).repeat(FACES)
+    rows = {"subject": template // TEMPLATES, "template": template, "split": np.where(template < 45, "val", "test")}
+    pl.DataFrame(rows).write_csv(tmp_path / "manifest.csv")
+    np.save(tmp_path / "turned.npy", turned.reshape(-1, 32))
+    data = [
+        f"dataset.root={tmp_path}",
+        f"encoder.path={tmp_path}/turned.npy",
+        f"aggregate.method={tmp_path}/pick.py:one",
+    ]
+    sweep(workspace, [*data, "aggregate.options.place=6,0", "aggregate.options.width=8,32"], "mean", "tar@far=1e-2")
+
+    table = pl.read_csv(workspace / "reports/sweep/sweep.csv").filter(metric="TAR@FAR=1e-2")
+    tried = (
+        table.filter(scope="validation").select("aggregate.options.place", "aggregate.options.width", "value").rows()
+    )
+    assert tried == [(place, width, plain_tar(turned[:45, place, :width])) for place in (6, 0) for width in (8, 32)]
+    tested = {name: row["value"] for name, row in results(workspace, "sweep").items()}
+    assert tested == {"mean": plain_tar(unit(turned[45:]).mean(1)), "place=0, width=32": plain_tar(turned[45:, 0])}
+    assert plain_tar(turned[45:, 0]) < plain_tar(turned[45:, 6])
+    said = capsys.readouterr().out
+    assert said.startswith("place=0, width=32 was chosen from 4 by TAR@FAR=1e-2, on 15 validation people (45 genuine")
+    assert "picked on the test" not in said
+
+
+def test_the_best_is_paired_with_every_other_and_the_figures_hold_its_points(workspace, faces, capsys):
+    good, folder = "good:aggregate.method=gmp,aggregate.quality=none,aggregate.lambda=", workspace / "reports/compare"
+    compare(workspace, ["mean", f"{good}0.1", f"also {good}0.11"], scores=True)
+    rows, said = results(workspace, "compare"), capsys.readouterr().out
+    assert said.startswith("On 30 test people (90 genuine and 3,915 impostor pairs), ")
+    assert "clearly ahead of mean. It is not shown to be better than" in said and "the best of 3" in said
+    best = rows[rows["mean"]["best"]]
+    assert best["value"] == max(row["value"] for row in rows.values())
+    assert rows["mean"]["behind_best"] == best["difference"]
+    assert 0 < rows["mean"]["behind_best_low"] < best["difference_low"]
+
+    assert all((folder / f"{name}.pdf").read_bytes().startswith(b"%PDF") for name in ("roc", "det"))
+    roc, det = (pl.read_csv(folder / f"{name}.csv").filter(variant="mean", far=0.01) for name in ("roc", "det"))
+    assert roc["tar"].item() == pytest.approx(1 - det["frr"].item()) == plain_tar(unit(faces).mean(axis=1))
+
+    (folder / "mine.pdf").write_text("my own")
+    saved = shutil.copy(folder / "scores-good.parquet", workspace / "theirs.parquet")
+    compare(workspace, ["mean", f"theirs:evaluate.scores_file={saved}"])
+    assert results(workspace, "compare")["theirs"]["difference_low"] == rows["good"]["difference_low"]
+    assert (folder / "mine.pdf").exists() and not list(folder.glob("scores*"))
+    assert all("play no part in them" in (folder / f"compare.{kind}").read_text() for kind in ("html", "md", "tex"))
+
+
+def test_a_learned_method_is_the_mean_of_its_seeds(workspace, tmp_path):
+    rows = pl.read_csv(
+        Path(json.loads((workspace / "conf/params.yaml").read_text())["dataset"]["root"], "manifest.csv")
+    )
+    rows.with_columns(split=pl.Series(np.where(rows["subject"] < 12, "train", "test"))).write_csv(
+        tmp_path / "manifest.csv"
+    )
+    shared = f"dataset.root={tmp_path},train.steps=3,train.batch_size=8"
+    nan = f"{shared},aggregate.method=nan"
+    compare(workspace, [f"{seed}:{nan},train.seed={seed}" for seed in (0, 1)])
+    single = [row["value"] for row in results(workspace, "compare", "TAR@FAR=1e-3").values()]
+    compare(workspace, [f"plain:{shared}", f"learned:{nan}"], seeds=2)
+    plain, learned = results(workspace, "compare", "TAR@FAR=1e-3").values()
+    assert single[0] != single[1] and plain["seed_deviation"] is None
+    assert [learned["value"], learned["seed_deviation"]] == pytest.approx([np.mean(single), np.std(single, ddof=1)])
+
+
+def test_a_suite_fills_its_table_and_pools_nothing_twice(workspace, faces, tmp_path):
+    root = Path(json.loads((workspace / "conf/params.yaml").read_text())["dataset"]["root"])
+    (root / "suite.yaml").write_text(SUITE)
+    run_suite(workspace, root / "suite.yaml")
+    table = pl.read_csv(workspace / "reports/suite/suite.csv", infer_schema=False).filter(
+        scope="full", metric="TAR@FAR=1e-2"
+    )
+    assert [(*row[:3], float(row[3])) for row in table.select("dataset", "encoder", "variant", "value").rows()] == [
+        ("007", encoder, method, plain_tar(pooled))
+        for encoder, own in (("all", faces), ("half", faces[..., :16]))
+        for method, pooled in (("mean", unit(own).mean(axis=1)), ("gmp", plain_gmp(own, 2)))
+    ]
+    made = {file: file.stat().st_mtime_ns for file in workspace.glob(".work/variants/*/*")}
+    run_suite(workspace, root / "suite.yaml")
+    assert {file: file.stat().st_mtime_ns for file in workspace.glob(".work/variants/*/*")} == made
+
+    for old, new, message in [
+        ("methods", "method", "Did you mean methods"),
+        ("lambda: 2", "lamda: 2", "007, all, gmp: aggregate.lamda is not a setting"),
+        ("lambda: 2", "lambda: [1, 2]", "has no validation people"),
+    ]:
+        (root / "suite.yaml").write_text(SUITE.replace(old, new))
+        with pytest.raises(InputError, match=message):
+            run_suite(workspace, root / "suite.yaml")
+
+
+def test_one_run_gets_its_figures(workspace):
+    figures(workspace)
+    assert pl.read_csv(workspace / "reports/figures/roc.csv")["variant"].unique().to_list() == ["qa_gmp"]
 
 
 def test_a_sweep_that_changes_nothing_says_so(workspace, capsys):

@@ -1,0 +1,153 @@
+"""`setfr.evaluate_templates` and `setfr.evaluate_scores`: the numbers of metrics.json, with no workspace."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, get_args
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from setfr.datasets.checks import check_pair_count
+from setfr.errors import InputError, suggestion
+from setfr.evaluation.evaluator import Evaluator, Variant
+from setfr.evaluation.protocol import Pairs, Protocol, Search, all_pairs, protocol_of
+from setfr.evaluation.scores import pooled_scorer
+from setfr.metrics.conventions import Bools, Floats, Ints, Rule
+from setfr.metrics.scoring import Scorer
+
+
+def evaluate_templates(
+    vectors: Mapping[Any, ArrayLike] | ArrayLike,
+    subjects: Mapping[Any, Hashable] | Iterable[Hashable],
+    *,
+    pairs: Iterable[tuple[Any, Any]] | None = None,
+    gallery: Iterable[Any] | None = None,
+    far_rule: Rule = "at_most",
+    replicates: int = 200,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Score templates by their cosines. A vector of zeros has failed, and matches nothing.
+
+    `vectors` and `subjects` are both mappings from a template's id, or both in one order, with ids from 0.
+    Every two templates are compared, unless `pairs` lists ids. With a `gallery` of ids, all others are its probes.
+    """
+    if isinstance(vectors, Mapping) != isinstance(subjects, Mapping):
+        raise InputError("Give vectors and subjects both as mappings from a template's id, or both as sequences.")
+    rows = _numbers(list(vectors.values()) if isinstance(vectors, Mapping) else vectors, "vectors")
+    if rows.ndim != 2 or not np.isfinite(rows).all():
+        raise InputError(f"vectors has shape {rows.shape}, or is not finite. Give a row of numbers for each template.")
+    ids = {name: row for row, name in enumerate(vectors if isinstance(vectors, Mapping) else range(len(rows)))}
+    if isinstance(subjects, Mapping):
+        subjects = [subjects.get(name) for name in ids]
+    templates = _templates(subjects, len(rows), "templates")
+    person, searches = templates["subject"].to_numpy(), []
+
+    def numbered(names: Iterable[Any], place: str) -> Ints:
+        try:
+            return np.array([ids[name] for name in names], np.intp)
+        except KeyError as error:
+            raise InputError(f"{place} names the template {error}, which is not among the vectors.") from None
+
+    if gallery is not None:
+        enrolled = np.unique(numbered(gallery, "gallery"))
+        if not 0 < len(enrolled) < len(rows):
+            raise InputError("gallery must name some of the templates, and leave the others as probes.")
+        searches = [Search("gallery", 0, enrolled, np.setdiff1d(np.arange(len(rows)), enrolled))]
+    if pairs is not None:
+        a, b = numbered((name for first, second in pairs for name in (first, second)), "pairs").reshape(-1, 2).T
+        if (a == b).any():
+            raise InputError(f"pairs[{(a == b).argmax()}] pairs a template with itself. Remove it.")
+        compared = Pairs(a, b, person[a] == person[b])
+    elif searches:
+        a, b = (side.ravel() for side in np.meshgrid(searches[0].gallery, searches[0].probes, indexing="ij"))
+        compared = Pairs(a, b, person[a] == person[b])
+    else:
+        check_pair_count(len(rows) * (len(rows) - 1) // 2, "vectors", f"comparing all {len(rows):,} templates")
+        compared = all_pairs(templates, np.ones(len(rows), bool))
+    lengths = np.linalg.norm(rows, axis=1)
+    failed = lengths == 0
+    scorer = pooled_scorer((rows / np.where(failed, 1, lengths)[:, None]).astype(np.float32), failed)
+    return _evaluate(protocol_of(templates, compared, searches, None), scorer, failed, far_rule, replicates, seed)
+
+
+def evaluate_scores(
+    scores: ArrayLike,
+    same: ArrayLike | None = None,
+    *,
+    subjects: tuple[Iterable[Hashable], Iterable[Hashable]] | None = None,
+    far_rule: Rule = "at_most",
+    replicates: int = 200,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """1:1 metrics of any system's scores, one for each pair. Higher is more alike, and NaN is a pair that failed.
+
+    Give whether each pair is the `same` person, or the `subjects` of the first and of the second sides.
+    Only the latter gives intervals, since those depend on which pairs share a person.
+    """
+    values = _numbers(scores, "scores")
+    if values.ndim != 1 or not len(values) or (values == np.inf).any():
+        raise InputError(f"scores has shape {values.shape}, or holds infinity. Give one number for each pair.")
+    if (same is None) == (subjects is None):
+        raise InputError("Give either same, or subjects=(first, second), to say which pairs are of one person.")
+    if subjects is None:
+        labels = _numbers(same, "same")
+        if labels.shape != values.shape or not np.isin(labels, (0, 1)).all():
+            raise InputError(f"same must hold a 0 or 1, or False or True, for each of the {len(values):,} scores.")
+        templates, a, b = _templates([0, 1], 2, ""), np.zeros(len(values), np.uint8), (labels == 0).astype(np.uint8)
+    else:  # Each person stands for all of their templates.
+        sides = [_templates(side, len(values), "scores")["subject"] for side in subjects]
+        if len(sides) != 2:
+            raise InputError("subjects must be two sequences: the people of the pairs' first and second sides.")
+        people = pl.concat(sides).rank("dense").to_numpy().astype(np.intp) - 1
+        templates, (a, b) = pl.DataFrame({"subject": np.arange(people.max() + 1)}), people.reshape(2, -1)
+    protocol, listed = (
+        protocol_of(templates, Pairs(a, b, a == b), [], None),
+        np.where(np.isnan(values), -np.inf, values),
+    )
+    metrics = _evaluate(
+        protocol, _Listed(listed), np.zeros(len(templates), bool), far_rule, replicates if subjects else 0, seed
+    )
+    if subjects is None:
+        metrics["notes"].append("There are no intervals, since they need each pair's subjects.")
+    return {key: value for key, value in metrics.items() if key not in ("coverage", "matching")}
+
+
+class _Listed:
+    """The scores of a protocol's pairs, in its order."""
+
+    def __init__(self, scores: Floats) -> None:
+        self._scores = scores
+
+    def pairs(self, a: Ints, b: Ints) -> Floats:
+        return self._scores
+
+    def matrix(self, rows: Ints, columns: Ints) -> Floats:
+        raise TypeError("Listed pairs cannot be searched.")
+
+
+def _evaluate(
+    protocol: Protocol, scorer: Scorer, failed: Bools, rule: Rule, replicates: int, seed: int
+) -> dict[str, Any]:
+    if rule not in get_args(Rule):
+        raise InputError(f"far_rule cannot be {rule!r}. {suggestion(str(rule), get_args(Rule))}")
+    variant = Variant(lambda: scorer, pl.DataFrame({"failed": failed}), rule=rule)
+    result = Evaluator(protocol, replicates=replicates, seed=seed).evaluate(variant)
+    return result.metrics | {"curves": result.curves}
+
+
+def _numbers(values: Any, name: str) -> Floats:
+    try:
+        return np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of numbers ({error}).") from error
+
+
+def _templates(subjects: Iterable[Any], count: int, counted: str) -> pl.DataFrame:
+    """Subjects are compared as text, as a manifest's are, but 7.0 is 7."""
+    names = list(subjects)
+    if len(names) != count or any(name is None or name != name for name in names):
+        raise InputError(
+            f"subjects has {len(names):,} entries, or lacks some. Give one for each of the {count:,} {counted}."
+        )
+    texts = [str(name).removesuffix("" if isinstance(name, str) else ".0") for name in names]
+    return pl.DataFrame({"subject": pl.Series(texts, dtype=pl.String)})

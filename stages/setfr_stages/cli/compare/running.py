@@ -1,0 +1,146 @@
+"""Pooling variants, evaluating them on the test or the validation people, and pairing the results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from setfr.errors import InputError
+from setfr.evaluation.differences import Summary, differences, over_seeds
+from setfr.evaluation.exports import pair_scores
+from setfr.evaluation.readings import Metrics, main_reading, readings
+from setfr_stages.cli.compare.arguments import Variant
+from setfr_stages.cli.compare.results import Comparison
+from setfr_stages.cli.stage import stages
+from setfr_stages.engine.plans import ReportPlan
+from setfr_stages.engine.progress import Progress, warn
+from setfr_stages.engine.reads import changed, check_reads
+from setfr_stages.engine.variants import Prepared, prepare, settings_of
+from setfr_stages.evaluate import Bench
+from setfr_stages.report.provenance import sample_notes
+from setfr_stages.storage.comparison import ComparisonFolder
+
+
+class Row(NamedTuple):
+    """A pooled variant: one run for each seed, and the keys that they had then."""
+
+    variant: Variant
+    runs: list[Prepared]
+    keys: list[str]
+
+    @property
+    def about(self) -> ReportPlan:
+        return self.runs[0].about
+
+    @property
+    def failed_templates(self) -> int:
+        """Outside the training people's."""
+        inputs = self.runs[0].job.inputs
+        held_out = inputs.index.templates("split")["split"] != "train"
+        return int((inputs.aggregate.templates("failed")["failed"] & held_out).sum())
+
+
+def pool_rows(workspace: Path, variants: Sequence[Variant], seeds: int, typed_in: Path | None = None) -> list[Row]:
+    """A variant that trains a network is run with so many `seeds`, counting up from its own."""
+    runs = []
+    for variant in variants:
+        settings = settings_of(workspace, list(variant.overrides), typed_in)
+        if seeds > 1 and settings.aggregate.learn and not settings.train.weights:
+            rest = [item for item in variant.overrides if not item.startswith("train.seed=")]
+            runs.append([[*rest, f"train.seed={settings.train.seed + step}"] for step in range(seeds)])
+        else:
+            runs.append([list(variant.overrides)])
+    if seeds > 1 and all(len(own) == 1 for own in runs):
+        warn("--seeds has no effect, since no variant trains a network.")
+    prepared = iter(prepare(workspace, [run for own in runs for run in own], stages, typed_in))
+    pooled = [[next(prepared) for _ in own] for own in runs]
+    return [Row(variant, own, [run.job.key for run in own]) for variant, own in zip(variants, pooled, strict=True)]
+
+
+@dataclass
+class Judge:
+    """Compares rows on the people of one `bench`. `scores` is where to save the test people's, if anywhere."""
+
+    bench: Bench
+    metric: str | None = None
+    scores: ComparisonFolder | None = None
+
+    def on_validation(self, rows: Sequence[Row], baseline: int = 0) -> Comparison:
+        return self._compare(rows, baseline, "validation", {})
+
+    def on_test(self, rows: Sequence[Row], baseline: int = 0, **place: str) -> Comparison:
+        return self._compare(rows, baseline, "test", place)
+
+    def _compare(self, rows: Sequence[Row], baseline: int, people: str, place: dict[str, str]) -> Comparison:
+        summaries, ranks, metric = [], [], self.metric
+        with Progress(f"evaluating on the {people} people", len(rows), "variants") as progress:
+            for row in rows:
+                summaries.append(over_seeds([self._evaluate(row, run, people, place) for run in row.runs]))
+                metrics = summaries[-1].metrics
+                metric = _label(metrics, metric, row.variant.name, people)
+                ranks.append((readings(metrics)[metric].value, metrics.get("verification", {}).get("auc") or 0))
+                progress.advance(1)
+        assert metric
+        best, couples = ranks.index(max(ranks)), max(len(rows) * (len(rows) - 1) // 2, 1)
+        paired = [
+            one.metrics
+            | {
+                "difference": differences(one, summaries[baseline]),
+                "behind": differences(summaries[best], one, couples),
+            }
+            for one in summaries
+        ]
+        variants = [row.variant for row in rows]
+        notices = _attributed(variants, [row.about.notices for row in rows])
+        notes = _attributed(variants, [_notes(row, one) for row, one in zip(rows, paired, strict=True)])
+        notes += _unchanged(variants, summaries, baseline)
+        return Comparison(variants, paired, baseline, best, metric, notices, notes, people, place)
+
+    def _evaluate(self, row: Row, run: Prepared, people: str, place: dict[str, str]) -> Summary:
+        """Only one variant's scores are in memory at a time."""
+        result = self.bench.test(run.job) if people == "test" else self.bench.validate(run.job)
+        if run.job.key not in row.keys:  # `dvc checkout`, for one, does not ask for our lock.
+            raise changed("An earlier stage's result")
+        check_reads(run.job.plan, run.job.work)
+        if self.scores and people == "test":
+            seed = [f"seed {run.about.settings.train.seed}"] if len(row.runs) > 1 else []
+            self.scores.add_scores(
+                [*place.values(), row.variant.name, *seed], pair_scores(result.protocol, result.scores)
+            )
+        return Summary.of(result)
+
+
+def _label(metrics: Metrics, asked: str | None, variant: str, people: str) -> str:
+    """The label of the reading by which variants are ranked."""
+    if asked is None:
+        if (main := main_reading(metrics)) is None:
+            raise InputError(f"The {people} people give no rate to compare variants by. {' '.join(metrics['notes'])}")
+        return main.label
+    labels = {label.lower().replace(" ", ""): label for label in readings(metrics)}
+    if (label := labels.get(asked.lower().replace(" ", ""))) is None:
+        valid = ", ".join(labels.values())
+        raise InputError(f"The metric {asked!r} is not among those of {variant} on the {people} people: {valid}.")
+    return label
+
+
+def _notes(row: Row, metrics: Metrics) -> list[str]:
+    inputs = row.runs[0].job.inputs
+    return [*sample_notes(row.about.settings), *inputs.index.notes, *inputs.aggregate.notes, *metrics["notes"]]
+
+
+def _attributed(variants: list[Variant], texts: list[list[str]]) -> list[str]:
+    """Each distinct text once, after the names of its variants unless it holds for all."""
+    lines = []
+    for text in dict.fromkeys(text for own in texts for text in own if text):
+        names = [variant.name for variant, own in zip(variants, texts, strict=True) if text in own]
+        lines.append(text if len(names) == len(variants) else f"{'; '.join(names)}: {text}")
+    return lines
+
+
+def _unchanged(variants: list[Variant], summaries: list[Summary], baseline: int) -> list[str]:
+    """A note on variants that change nothing, as a sweep of λ does under `mean`."""
+    outcomes = [(one.metrics.get("verification"), one.metrics.get("identification")) for one in summaries]
+    names = [variants[i].name for i, outcome in enumerate(outcomes) if i != baseline and outcome == outcomes[baseline]]
+    if not names:
+        return []
+    return [f"Same rates and thresholds as the baseline, so no effect on this data and method: {'; '.join(names)}."]

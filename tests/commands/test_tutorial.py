@@ -1,0 +1,47 @@
+"""docs/tutorial.md, as it is written, on made-up embeddings."""
+
+import re
+
+import numpy as np
+import polars as pl
+from tests.fixtures.workspaces import Workspace
+
+from setfr_stages.storage.template import template_root
+
+
+def write_films(folder):
+    rng, template = np.random.default_rng(0), np.arange(120).repeat(4)
+    person = template // 3
+    rows = {"subject": person, "template": template, "gender": np.where(person % 2, "female", "male")}
+    folder.mkdir()
+    pl.DataFrame(rows | {"split": np.where(person < 15, "train", "test")}).write_csv(folder / "manifest.csv")
+    for encoder in ("mobilefacenet", "dlib"):
+        faces = rng.uniform(0, 2, (480, 1)) * rng.normal(size=(40, 16))[person] + rng.normal(size=(480, 16))
+        np.save(folder / f"{encoder}.npy", faces)
+
+
+def test_the_tutorial_ends_in_a_table_and_figures(tmp_path):
+    text, study = (template_root() / "docs/tutorial.md").read_text(encoding="utf-8"), tmp_path / "study"
+    (_, start), *blocks = re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL)
+    Workspace(tmp_path).call("sh", "-ec", start)
+    write_films(study / "films")
+    for kind, block in blocks:
+        if kind == "sh":
+            Workspace(study).call("sh", "-ec", block)
+        else:
+            (study / block.split()[1]).write_text(block)
+
+    assert all(
+        words in (study / "reports/report.html").read_text() for words in ("By group", "A threshold set on other")
+    )
+    assert all(
+        list(study.glob(f"reports/*/{name.split('/')[-1]}")) for name in re.findall(r"`(\S+\.(?:pdf|tex|html))`", text)
+    )
+    swept, suite = (
+        pl.read_csv(study / f"reports/{name}/{name}.csv").filter(scope="full") for name in ("sweep", "suite")
+    )
+    assert set(suite.select("encoder", "variant").rows()) == {
+        (encoder, method) for encoder in ("MobileFaceNet", "dlib") for method in ("insightface", "qa_gmp", "ours")
+    }
+    same_choice = suite.filter(pl.col("variant") != "qa_gmp", encoder="MobileFaceNet")
+    assert same_choice["value"].equals(swept["value"])
