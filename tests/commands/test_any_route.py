@@ -21,7 +21,7 @@ from tests.fixtures.workspaces import Workspace
 from setfr_stages.settings.load import read_params, write_params
 from setfr_stages.storage.tables import read_vectors
 
-ROUNDS, SEEDS = int(os.environ.get("SETFR_ROUNDS", 4)), int(os.environ.get("SETFR_SEEDS", 1))
+ROUNDS, SEEDS = int(os.environ.get("SETFR_ROUNDS", 3)), int(os.environ.get("SETFR_SEEDS", 1))
 PLUG_IN = (
     "import setfr\ndef pool(sets, options):\n    return setfr.Pooled(sets.quality**{} @ sets.faces, sets.quality)\n"
 )

@@ -41,7 +41,9 @@ def test_a_wheel_runs_the_sample_without_git_or_activation(tmp_path, write_encod
 def test_dvcs_own_commands_work(tmp_path, new_workspace, write_folder, write_encoder):
     space = new_workspace(git=True)
     photos, model = write_folder(tmp_path / "photos"), write_encoder(tmp_path / "model.onnx", seed=0)
-    space.run("dataset=folder", f"dataset.root={photos}", "encoder=onnx", f"encoder.path={model}")
+    space.run(
+        "dataset=folder", f"dataset.root={photos}", "encoder=onnx", f"encoder.path={model}", "dataset.aligned=true"
+    )
     space.call("git", "add", ".")
     space.call("git", "commit", "-m", "Baseline")
     assert "verification.tar_at_far.1e-2" in space.call("dvc", "metrics", "show")

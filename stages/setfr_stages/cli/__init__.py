@@ -1,6 +1,8 @@
 """The `setfr-pipe` command. Each command imports what it needs, so that `--help` and quick stages start fast."""
 
+import atexit
 import errno
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -143,6 +145,7 @@ def _stage(name: str) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Searching the imported packages for garbage at exit is a fifth of a quick stage.
     stop_on_sigterm()
     try:
         app(prog_name="setfr-pipe")
