@@ -50,11 +50,11 @@ class Population:
         low, high = 0.0, 3.0
         for _ in range(10):
             self.noise = (low + high) / 2
-            low, high = (self.noise, high) if self.truth(1)[0] > tar else (low, self.noise)
+            low, high = (self.noise, high) if self.truth(1)[0 if self.lost else 1] > tar else (low, self.noise)
 
 
 def coverage(population: Population, truth: np.ndarray, people: int, studies: int) -> tuple[np.ndarray, np.ndarray]:
-    """For the TAR and for the difference: the share of intervals that hold the truth, and their mean width."""
+    """For the second method's TAR and for the difference: how often the interval holds the truth, and its width."""
     held = np.arange(max(TEMPLATES_EACH)) < np.resize(TEMPLATES_EACH, people)[:, None]
     templates = pl.DataFrame({"subject": held.nonzero()[0], "split": "test"})
     protocol, rng, found = make_protocol(templates, None), np.random.default_rng(1), []
@@ -64,8 +64,8 @@ def coverage(population: Population, truth: np.ndarray, people: int, studies: in
         for vectors in population.draw(rng, people, max(TEMPLATES_EACH))[:, held]:
             verified = verify(protocol, group, (vectors @ vectors.T)[protocol.a, protocol.b], resampling, "at_most")
             rates.append(verified.section.rates[f"tar_at_far.{population.far}"])
-        found.append([interval(rates[0]) or (np.nan,) * 2, difference_interval(*rates) or (np.nan,) * 2])
-    (low, high), true = np.moveaxis(found, -1, 0), np.array([truth[0], truth[0] - truth[1]])
+        found.append([interval(rates[1]) or (np.nan,) * 2, difference_interval(*rates) or (np.nan,) * 2])
+    (low, high), true = np.moveaxis(found, -1, 0), np.array([truth[1], truth[0] - truth[1]])
     return np.where(np.isnan(low), np.nan, (low <= true) & (true <= high)).mean(axis=0), (high - low).mean(axis=0)
 
 
@@ -85,7 +85,7 @@ def main() -> None:
             truth = population.truth(20)
             found = (100 * np.ravel(coverage(population, truth, people, options.studies)) for people in options.people)
             cells = " | ".join("{:.1f} / {:.1f} ({:.1f} / {:.1f})".format(*numbers) for numbers in found)
-            print(f"| {name} | {truth[0]:.4f} | {cells} |", flush=True)
+            print(f"| {name} | {truth[1]:.4f} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from setfr.errors import InputError
 from setfr.evaluation import exports
 from setfr.evaluation.details import accuracy_by_bins, worst_errors
 from setfr.evaluation.evaluator import Evaluator, Result, Variant
-from setfr.evaluation.given_scores import GivenScores
+from setfr.evaluation.given_scores import given_variant
 from setfr.evaluation.groups import choose_labels
 from setfr.evaluation.scores import best_pair_scorer, pooled_scorer
 from setfr.evaluation.subset import choose_subset, read_subset, under_ids
@@ -26,7 +26,6 @@ _SHARED_SETTINGS = (
     *("replicates", "seed", "val_share", "val_seed", "by"),
     *("subset_share", "subset_min_faces", "subset_pairs", "subset_file"),
 )
-_NO_SEARCHES = "evaluate.scores_file lacks some probes' scores against their gallery, so there are no 1:N results."
 
 
 def run(job: Job[EvaluatePlan]) -> None:
@@ -55,14 +54,14 @@ class Bench:
         self._job, self._settings = job, job.plan.evaluate
         self._labels = choose_labels(job.inputs.index.labels(), self._settings.by)
         self._people = set_apart(job.inputs.index.protocol(), self._settings.val_share, self._settings.val_seed)
-        self._warn = cache(warn)
+        self._warn, self.caveats = cache(warn), self._people.caveats
 
     @cached_property
     def tester(self) -> Evaluator:
         settings, protocol = self._settings, self._people.test
         pooled = self._job.inputs.aggregate.templates("faces", "burst_degree")
         if settings.subset_file:
-            subset = read_subset(protocol, pooled, Path(settings.subset_file))
+            subset = read_subset(protocol, pooled, Path(settings.subset_file), self._people.validation)
         else:
             subset = choose_subset(protocol, pooled, settings.subset_share, settings.subset_min_faces)
         return Evaluator(protocol, subset, settings.subset_pairs, settings.replicates, settings.seed, self._labels)
@@ -79,11 +78,11 @@ class Bench:
 
     def test(self, job: Job[EvaluatePlan]) -> Result:
         variant, thresholds, more = self.variant(job), None, job.inputs.aggregate.marks
-        if self.validator:
+        if self.validator and variant.validates:
             more["validation"] = self.validator.evaluate(variant).metrics
             thresholds = more["validation"]["verification"]["threshold"]
         result = self.tester.evaluate(variant, thresholds)
-        more["notes"] = [*self._people.notes, *([] if variant.searches else [_NO_SEARCHES]), *result.metrics["notes"]]
+        more["notes"] = [*self._people.notes, *variant.notes, *result.metrics["notes"]]
         return replace(result, metrics=result.metrics | more)
 
     def variant(self, job: Job[EvaluatePlan]) -> Variant:
@@ -91,10 +90,7 @@ class Bench:
         inputs, settings = job.inputs, job.plan.evaluate
         pooled = inputs.aggregate.templates("faces", "burst_degree", "failed")
         if settings.scores_file:
-            given = GivenScores(Path(settings.scores_file), self._people.test.templates)
-            searches = all(map(given.can_search, filter(None, [self._people.test, self._people.validation])))
-            pooled = pooled.with_columns(failed=False)
-            return Variant(lambda: given, pooled, inputs.statuses(), settings.far_rule, "scores_file", searches)
+            return given_variant(Path(settings.scores_file), self._people, pooled, inputs.statuses(), settings.far_rule)
         if settings.matching == "best_pair":
             pooled = pooled.with_columns(failed=pl.col("faces") == 0)
 

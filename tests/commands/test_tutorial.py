@@ -43,5 +43,7 @@ def test_the_tutorial_ends_in_a_table_and_figures(tmp_path):
     assert set(suite.select("encoder", "variant").rows()) == {
         (encoder, method) for encoder in ("MobileFaceNet", "dlib") for method in ("insightface", "qa_gmp", "ours")
     }
+    caption = (study / "reports/suite/suite.tex").read_text()
+    assert "10 of the 25 test people are set apart" in caption and "was chosen from 12" in caption
     same_choice = suite.filter(pl.col("variant") != "qa_gmp", encoder="MobileFaceNet")
     assert same_choice["value"].equals(swept["value"])

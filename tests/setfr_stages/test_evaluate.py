@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -332,7 +333,7 @@ def test_validation_people_leave_the_pairs_and_searches_and_lend_their_threshold
     assert [metrics["transfer"][key]["1e-1"] for key in ("threshold", "tar", "far")] == [8, 0.5, 0]
     assert metrics["identification"]["galleries"]["G"]["templates"] == 1
     assert (metrics["identification"]["mated_probes"], metrics["coverage"]["subjects"]) == (1, 3)
-    assert metrics["notes"] == ["1 pairs of a validation person and a test person are left out."]
+    assert metrics["notes"] == ["Pairs of a validation person and a test person are left out: 1."]
 
 
 def test_a_share_of_the_people_is_drawn_by_its_seed(make_job):
@@ -367,3 +368,14 @@ def test_scores_of_the_pairs_alone_give_no_searches(make_job, write):
     metrics = run(job, scores_file=str(write("theirs.csv", "a,b,score\nt0,t1,2\nt1,t2,1\n")))
     assert metrics["verification"]["auc"] == 1 and "identification" not in metrics
     assert "no 1:N results" in metrics["notes"][0]
+
+
+def test_saved_scores_and_a_saved_subset_still_serve_with_validation_people(make_job, tmp_path):
+    job = make_job(*crowd())
+    whole = run(job)["bursty_subset"]["templates"]
+    subset = shutil.copy(job.out / "bursty_subset.csv", tmp_path)
+    own = run(job, val_share=0.3, subset_file=subset, export_scores=True)
+    assert 0 < own["bursty_subset"]["templates"] < whole
+    given = run(job, val_share=0.3, scores_file=shutil.copy(job.out / "pair_scores.parquet", tmp_path))
+    assert given["verification"] == own["verification"]
+    assert "transfer" not in given and "no transfer" in given["notes"][-1]

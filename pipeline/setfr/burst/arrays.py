@@ -60,6 +60,12 @@ def as_rows(features: ArrayLike, name: str) -> Floats:
     return rows
 
 
+def as_ids(ids: Any) -> list[Any]:
+    """A caller's ids as plain values. A tensor's elements would each be an id of their own."""
+    listed = ids.tolist() if hasattr(ids, "tolist") else ids
+    return [one.tolist() if hasattr(one, "tolist") else one for one in listed]
+
+
 def checked_lengths(rows: Floats, name: str) -> Floats:
     """The lengths of rows that must each have a direction."""
     lengths = row_lengths(rows)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from setfr.burst.arrays import as_ids
 from setfr.datasets.checks import check_pair_count
 from setfr.errors import InputError, suggestion
 from setfr.evaluation.evaluator import Evaluator, Variant
@@ -43,6 +44,9 @@ def evaluate_templates(
     person, searches = templates["subject"].to_numpy(), []
 
     def numbered(names: Iterable[Any], place: str) -> Ints:
+        names = as_ids(names)
+        if any(isinstance(name, bool) for name in names):
+            raise InputError(f"{place} holds True or False. List the templates' ids, as np.flatnonzero(mask) does.")
         try:
             return np.array([ids[name] for name in names], np.intp)
         except KeyError as error:
@@ -105,7 +109,7 @@ def evaluate_scores(
         np.where(np.isnan(values), -np.inf, values),
     )
     metrics = _evaluate(
-        protocol, _Listed(listed), np.zeros(len(templates), bool), far_rule, replicates if subjects else 0, seed
+        protocol, _Listed(listed), np.zeros(len(templates), bool), far_rule, 0 if subjects is None else replicates, seed
     )
     if subjects is None:
         metrics["notes"].append("There are no intervals, since they need each pair's subjects.")
@@ -144,7 +148,7 @@ def _numbers(values: Any, name: str) -> Floats:
 
 def _templates(subjects: Iterable[Any], count: int, counted: str) -> pl.DataFrame:
     """Subjects are compared as text, as a manifest's are, but 7.0 is 7."""
-    names = list(subjects)
+    names = as_ids(subjects)
     if len(names) != count or any(name is None or name != name for name in names):
         raise InputError(
             f"subjects has {len(names):,} entries, or lacks some. Give one for each of the {count:,} {counted}."

@@ -47,7 +47,9 @@ class Variant:
     rule: Rule = "at_most"
     matching: str = "pooled"
     searches: bool = True
-    """False if it has scores for the protocol's pairs alone."""
+    validates: bool = True
+    """Given scores may lack those of the searches, or of the validation people. `notes` then says so."""
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,28 @@ from setfr.datasets.tables import cells
 from setfr.datasets.tables.columns import PAIRS, spellings
 from setfr.datasets.tables.sheet import open_sheet
 from setfr.errors import InputError
+from setfr.evaluation.evaluator import Variant
 from setfr.evaluation.protocol import Protocol
-from setfr.metrics.conventions import Floats, Ints
+from setfr.evaluation.validation import Parted
+from setfr.metrics.conventions import Floats, Ints, Rule
 
 _COLUMNS = PAIRS | spellings(score="similarity")
 _PAIRS_AT_ONCE = 1 << 20
+
+
+def given_variant(path: Path, people: Parted, pooled: pl.DataFrame, statuses: pl.DataFrame, rule: Rule) -> Variant:
+    """It must have the test pairs' scores. Searches and validation people are evaluated if it has theirs too."""
+    given, validation = GivenScores(path, people.test.templates), people.validation
+    validates = validation is None or given.has(validation.a, validation.b)
+    searches = all(map(given.can_search, [people.test, *([validation] if validation and validates else [])]))
+    notes = {
+        "lacks some probes' scores against their gallery, so there are no 1:N results": not searches,
+        "lacks some of the validation people's scores, so there is no transfer": not validates,
+        f"has {given.failures:,} empty scores. Those pairs have failed, and are never accepted": given.failures,
+    }
+    said = tuple(f"evaluate.scores_file {note}." for note, holds in notes.items() if holds)
+    unfailed = pooled.with_columns(failed=False)
+    return Variant(lambda: given, unfailed, statuses, rule, "scores_file", searches, validates, said)
 
 
 class GivenScores:
@@ -55,10 +72,17 @@ class GivenScores:
     def matrix(self, rows: Ints, columns: Ints) -> Floats:
         return self.pairs(np.repeat(rows, len(columns)), np.tile(columns, len(rows))).reshape(len(rows), -1)
 
+    @property
+    def failures(self) -> int:
+        return int(np.isinf(self._scores).sum())
+
+    def has(self, a: Ints, b: Ints) -> bool:
+        return not np.isnan(self._look_up(a, b)).any()
+
     def can_search(self, protocol: Protocol) -> bool:
         """Whether every probe has a score with every template of its gallery."""
-        return not any(
-            np.isnan(self._look_up(np.full(len(search.probes), template), search.probes)).any()
+        return all(
+            self.has(np.full(len(search.probes), template), search.probes)
             for search in protocol.searches
             for template in search.gallery
         )

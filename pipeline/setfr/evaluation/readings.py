@@ -82,9 +82,9 @@ def headline(found: dict[str, Reading], task: str) -> list[Reading]:
     return strictest("rank")[: 3 - len(open_set)] + open_set
 
 
-def whole_name(metrics: Metrics) -> str:
+def whole_name(*variants: Metrics) -> str:
     """What to call the scope of which the bursty subset is a part."""
-    return "Test people" if "validation" in metrics else "Full protocol"
+    return "Test people" if any("validation" in metrics for metrics in variants) else "Full protocol"
 
 
 def steady_far(impostor_pairs: int) -> str:

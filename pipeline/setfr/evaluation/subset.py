@@ -22,9 +22,10 @@ def choose_subset(protocol: Protocol, pooled: pl.DataFrame, share: float, min_fa
     return _ranked(burstiest(pooled["burst_degree"].to_numpy(), eligible, round(share * protocol.used.sum())), pooled)
 
 
-def read_subset(protocol: Protocol, pooled: pl.DataFrame, path: Path) -> pl.DataFrame:
-    """As `choose_subset`, for the templates that a file lists."""
-    return _ranked(_load(path, protocol), pooled)
+def read_subset(protocol: Protocol, pooled: pl.DataFrame, path: Path, validation: Protocol | None) -> pl.DataFrame:
+    """As `choose_subset`, for the templates that a file lists, less any of the validation people's."""
+    listed = _load(path, protocol.templates.filter(protocol.used | (validation.used if validation else False)))
+    return _ranked(listed[protocol.used[listed]], pooled)
 
 
 def _ranked(chosen: Ints, pooled: pl.DataFrame) -> pl.DataFrame:
@@ -38,13 +39,13 @@ def under_ids(subset: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
     return templates.select(template="id", fold="fold", burst_degree=subset["burst_degree"])
 
 
-def _load(path: Path, protocol: Protocol) -> Ints:
+def _load(path: Path, templates: pl.DataFrame) -> Ints:
     parts = list(blocks(open_sheet(path, ["template"], _COLUMNS), _COLUMNS.values()))
     if not any(len(part) for part in parts):
         raise InputError(f"{path} lists no template. List the subset's templates, or unset evaluate.subset_file.")
     rows = pl.concat(parts)
     require(rows, ["template"])
-    known = protocol.templates.filter(protocol.used).select(number="template", template="id", fold="fold")
+    known = templates.select(number="template", template="id", fold="fold")
     # Saving puts an apostrophe before an id that a spreadsheet would run as a formula.
     listed = pl.col("template")
     exact = listed.is_in(known["template"].implode())

@@ -47,7 +47,9 @@ def interval(rate: Rate) -> Bounds | None:
     if (seen := _from_the_seen(rate)) is None:
         return None
     unseen = _missable(rate.evidence.effective)
-    return min(seen[0], rate.value * (1 - unseen)), max(seen[1], rate.value + (1 - rate.value) * unseen)
+    below = math.hypot(rate.value - seen[0], unseen * rate.value)
+    above = math.hypot(seen[1] - rate.value, unseen * (1 - rate.value))
+    return max(rate.value - below, 0.0), min(rate.value + above, 1.0)
 
 
 def difference_interval(rate: Rate, base: Rate, comparisons: int = 1) -> Bounds | None:
@@ -68,8 +70,12 @@ def difference_interval(rate: Rate, base: Rate, comparisons: int = 1) -> Bounds 
     wider = _quantile(rate, MISSED / comparisons) / _quantile(rate, MISSED)
     below = wider * max(joined(rate.value - own[0], other[1] - base.value), gap - low)
     above = wider * max(joined(own[1] - rate.value, base.value - other[0]), high - gap)
-    # Either of the two may fail altogether on people of a kind that was not tested.
-    return max(gap - max(below, unseen * base.value), -1.0), min(gap + max(above, unseen * rate.value), 1.0)
+    # Either may fail altogether on people of a kind that was not met. And a gap may come from a few people, of whom
+    # those with the most pairs were not met: then it is larger than it looks.
+    heavy = _missable(rate.evidence.effective)
+    below = math.hypot(below, heavy * base.value) if gap <= 0 else max(below, unseen * base.value)
+    above = math.hypot(above, heavy * rate.value) if gap >= 0 else max(above, unseen * rate.value)
+    return max(gap - below, -1.0), min(gap + above, 1.0)
 
 
 def _from_the_seen(rate: Rate) -> Bounds | None:

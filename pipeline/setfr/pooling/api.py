@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from setfr.burst.arrays import Floats, Ints, as_rows, checked_lengths, row_lengths
+from setfr.burst.arrays import Floats, Ints, as_ids, as_rows, checked_lengths, row_lengths
 from setfr.calibration.quality import LengthScale, relative_quality
 from setfr.errors import InputError
 from setfr.pooling.apply import Templates, pool_media, pool_templates
@@ -16,6 +16,8 @@ from setfr.pooling.methods import FUNCTIONS
 from setfr.pooling.names import METHODS, split_plugin, unknown_name
 from setfr.pooling.plugins import Plugin, one_at_a_time
 from setfr.pooling.signature import Method, Options
+
+_CONSTANTS = ("lam", "lam2", "lam4", "k", "beta")
 
 
 def find_method(method: str | Method) -> Method:
@@ -78,11 +80,13 @@ def pool_sets(
     A row of zeros is a face that failed, and is left out. A template that has failed gets a vector of zeros.
     """
     rows, numbers = as_rows(features, "features"), dict[Any, int]()
-    template = np.array([numbers.setdefault(name, len(numbers)) for name in templates], np.intp)
+    template = np.array([numbers.setdefault(name, len(numbers)) for name in as_ids(templates)], np.intp)
     if rows.ndim != 2 or len(rows) != len(template):
         raise InputError(f"features has shape {rows.shape}. Give a row for each of the {len(template)} template ids.")
     if any(name is None or name != name for name in numbers):
         raise InputError("templates has a missing id. Give every face the id of its template.")
+    for name in constants.keys() - _CONSTANTS:
+        raise InputError(unknown_name(name, "constant", _CONSTANTS) + " Give a plug-in its own with functools.partial.")
     checked_lengths(np.where(rows.any(axis=1, keepdims=True), rows, 1), "features")
     vectors = _pool(rows, template, method, quality, media, score, per_medium, Options(**constants))
     return dict(zip(numbers, vectors, strict=True))

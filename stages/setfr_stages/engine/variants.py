@@ -13,6 +13,7 @@ from setfr_stages.engine.runner import make_job, run_jobs
 from setfr_stages.settings.load import read_params, validate
 from setfr_stages.settings.overrides import apply_overrides
 from setfr_stages.settings.sections import Settings
+from setfr_stages.storage.index import IndexFolder
 from setfr_stages.storage.places import stage_folder, variant_folder
 from setfr_stages.storage.stamps import read_stamp
 
@@ -68,6 +69,14 @@ def prepare(
         Prepared(cast(Job[EvaluatePlan], variant.job("evaluate")), cast(ReportPlan, variant.plans.stages["report"]))
         for variant in variants
     ]
+
+
+def indexed(workspace: Path, settings: Settings, stages: Stages) -> IndexFolder:
+    """The tested dataset's index, with no face detected or embedded."""
+    job = _Variant(Planner(workspace).plan(settings), workspace).job("index@eval")
+    if not _finished(job):
+        run_jobs("index", [job], stages)
+    return IndexFolder(job.out, workspace)
 
 
 def _calls(name: str, jobs: list[Job[Plan]]) -> list[list[Job[Plan]]]:

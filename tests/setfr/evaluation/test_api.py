@@ -19,7 +19,7 @@ def test_templates_and_their_scores_give_scikit_learns_numbers_and_one_interval(
     found = [
         setfr.evaluate_templates(VECTORS, SUBJECTS),
         setfr.evaluate_templates(by_id, {f"t{row}": SUBJECTS[row] for row in reversed(range(100))}),
-        setfr.evaluate_scores(SCORES, subjects=(SUBJECTS[A], SUBJECTS[B].astype(float))),
+        setfr.evaluate_scores(SCORES, subjects=np.array([SUBJECTS[A], SUBJECTS[B].astype(float)], object)),
         setfr.evaluate_scores(SCORES, SAME),
     ]
     for metrics in found:
@@ -53,6 +53,7 @@ def test_distances_are_noticed():
         (lambda: setfr.evaluate_scores(SCORES, SAME, far_rule="near"), "Did you mean nearest"),
         (lambda: setfr.evaluate_templates(VECTORS, SUBJECTS[1:]), "each of the 100 templates"),
         (lambda: setfr.evaluate_templates(VECTORS, SUBJECTS, pairs=[(0, 100)]), "names the template 100"),
+        (lambda: setfr.evaluate_templates(VECTORS, SUBJECTS, gallery=SUBJECTS < 9), "flatnonzero"),
         (lambda: setfr.evaluate_templates({"a": [1]}, ["Ann"]), "both as mappings"),
     ],
 )

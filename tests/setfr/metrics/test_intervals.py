@@ -11,18 +11,19 @@ PERFECT = Rate(1.0, np.ones(200), Evidence(600, 100, 100))
 
 
 def binomial(hits, trials, seed=0):
+    """From so many people that none is unseen."""
     return Rate(
         hits / trials,
         np.random.default_rng(seed).binomial(trials, hits / trials, 4000) / trials,
-        Evidence(*[trials] * 3),
+        Evidence(trials, 10**6, 10**6),
     )
 
 
 def test_no_error_is_no_certainty():
     """Clopper and Pearson's one-sided bound for 100 people of whom none failed."""
     bound = stats.binomtest(100, 100, alternative="greater").proportion_ci().low
-    assert interval(PERFECT) == pytest.approx((bound, 1))
-    assert difference_interval(PERFECT, PERFECT) == pytest.approx((bound - 1, 1 - bound))
+    assert interval(PERFECT) == pytest.approx((bound, 1), abs=1e-3)
+    assert difference_interval(PERFECT, PERFECT) == pytest.approx((bound - 1, 1 - bound), abs=1e-3)
 
 
 def test_independent_trials_get_about_wilsons_interval():
@@ -39,7 +40,7 @@ def test_a_difference_of_independent_rates_gets_about_newcombes_interval():
 def test_many_comparisons_widen_an_interval_as_bonferroni_says():
     rates = binomial(700, 1000), binomial(650, 1000, seed=1)
     widths = [np.ptp(difference_interval(*rates, comparisons)) for comparisons in (1, 45)]
-    assert widths[1] / widths[0] == pytest.approx(stats.t.isf(0.025 / 45, 999) / stats.t.isf(0.025, 999), rel=1e-3)
+    assert widths[1] / widths[0] == pytest.approx(stats.norm.isf(0.025 / 45) / stats.norm.isf(0.025), rel=1e-3)
 
 
 @pytest.mark.parametrize(

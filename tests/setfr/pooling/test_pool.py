@@ -184,3 +184,11 @@ def test_many_sets_may_take_their_quality_from_all_the_lengths():
     """Lengths 1 and 3 have standard scores of ∓1, so qualities of 1/3 and 2/3."""
     [vector] = setfr.pool_sets([[1, 0], [0, 3]], "aa", "quality", quality="norm").values()
     np.testing.assert_allclose(vector, np.array([1, 2]) / 5**0.5, atol=1e-6)
+
+
+def test_ids_may_come_in_a_tensor():
+    import torch
+
+    assert list(setfr.pool_sets(torch.eye(3), torch.tensor([5, 5, 2]), "mean")) == [5, 2]
+    with pytest.raises(InputError, match="Did you mean lam"):
+        setfr.pool_sets(np.eye(3), "aab", lamb=1)

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from setfr.pooling.names import METHODS
-from setfr_stages.cli.compare.arguments import Variant, parse_comparison, parse_sweep
+from setfr_stages.cli.compare.arguments import Variant, check_metric, parse_comparison, parse_sweep
 from setfr_stages.cli.compare.plots import curve_plots
 from setfr_stages.cli.compare.running import Judge, pool_rows
 from setfr_stages.cli.compare.tables import grid_table
@@ -26,6 +26,7 @@ def compare(
     scores: bool = False,
 ) -> None:
     """Print the variants' tables, and write them to `reports/compare/`."""
+    check_metric(metric)
     parsed, position = parse_comparison(variants, baseline, METHODS)
     with locked(workspace):
         rows, out = pool_rows(workspace, parsed, seeds), ComparisonFolder(workspace, "compare")
@@ -44,6 +45,7 @@ def sweep(
     scores: bool = False,
 ) -> None:
     """The same over a grid, into `reports/sweep/`. With validation people, only their choice meets the test people."""
+    check_metric(metric)
     grid, against = parse_sweep(arguments, baseline, METHODS)
     variants = grid.variants if against is None or against in grid.variants else [against, *grid.variants]
     position = variants.index(against) if against else 0
@@ -54,18 +56,22 @@ def sweep(
         if judge.bench.validator:
             tried = judge.on_validation(points, points.index(base) if base in points else 0)
             chosen = points[tried.best]
-            judge.metric = tried.metric
             tested = judge.on_test([base, chosen] if against and base is not chosen else [chosen])
-            caveats, comparisons = [about_choice(tried)], [tested, tried]
-            lead = [*caveats, verdict(tested), f"To keep it: setfr-pipe run {shlex.join(chosen.variant.overrides)}"]
+            tested.caveats.append(about_choice(tried))
+            comparisons = [tested, tried]
+            lead = [
+                about_choice(tried),
+                verdict(tested),
+                f"To keep it: setfr-pipe run {shlex.join(chosen.variant.overrides)}",
+            ]
         else:
             tried = judge.on_test(rows, position)
-            caveats, comparisons = [PICKED_ON_TEST], [tried]
-            lead = [verdict(tried), *caveats]
+            tried.caveats.append(PICKED_ON_TEST)
+            comparisons, lead = [tried], [verdict(tried), PICKED_ON_TEST]
         title = f"Sweep of {', '.join(grid.values)} on {dataset_name(base.about.settings)}"
         summaries = [grid_table(tried, grid)] if len(grid.values) > 1 else []
         rows = [base, *(row for row in rows if row is not base)]
-        write(Findings(title, lead, comparisons, rows, summaries, grid, caveats), out)
+        write(Findings(title, lead, comparisons, rows, summaries, grid), out)
 
 
 def figures(workspace: Path) -> None:

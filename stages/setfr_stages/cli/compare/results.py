@@ -47,6 +47,8 @@ class Comparison:
     people: str = "test"
     place: dict[str, str] = field(default_factory=dict)
     """In a suite, the `dataset` and the `encoder`."""
+    caveats: list[str] = field(default_factory=list)
+    """What a table's caption must say, since it goes into a paper without the lead and the notes."""
 
     @property
     def names(self) -> list[str]:

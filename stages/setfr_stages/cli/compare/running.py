@@ -9,7 +9,8 @@ from setfr.errors import InputError
 from setfr.evaluation.differences import Summary, differences, over_seeds
 from setfr.evaluation.exports import pair_scores
 from setfr.evaluation.readings import Metrics, main_reading, readings
-from setfr_stages.cli.compare.arguments import Variant
+from setfr.pooling.names import METHODS
+from setfr_stages.cli.compare.arguments import Variant, method_called
 from setfr_stages.cli.compare.results import Comparison
 from setfr_stages.cli.stage import stages
 from setfr_stages.engine.plans import ReportPlan
@@ -17,7 +18,7 @@ from setfr_stages.engine.progress import Progress, warn
 from setfr_stages.engine.reads import changed, check_reads
 from setfr_stages.engine.variants import Prepared, prepare, settings_of
 from setfr_stages.evaluate import Bench
-from setfr_stages.report.provenance import sample_notes
+from setfr_stages.report.provenance import method_name, sample_notes
 from setfr_stages.storage.comparison import ComparisonFolder
 
 
@@ -57,7 +58,7 @@ def pool_rows(workspace: Path, variants: Sequence[Variant], seeds: int, typed_in
     return [Row(variant, own, [run.job.key for run in own]) for variant, own in zip(variants, pooled, strict=True)]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Judge:
     """Compares rows on the people of one `bench`. `scores` is where to save the test people's, if anywhere."""
 
@@ -91,10 +92,12 @@ class Judge:
             for one in summaries
         ]
         variants = [row.variant for row in rows]
-        notices = _attributed(variants, [row.about.notices for row in rows])
+        notices = _attributed(variants, [row.about.notices + _misnamed(row) for row in rows])
         notes = _attributed(variants, [_notes(row, one) for row, one in zip(rows, paired, strict=True)])
         notes += _unchanged(variants, summaries, baseline)
-        return Comparison(variants, paired, baseline, best, metric, notices, notes, people, place)
+        return Comparison(
+            variants, paired, baseline, best, metric, notices, notes, people, place, [*self.bench.caveats]
+        )
 
     def _evaluate(self, row: Row, run: Prepared, people: str, place: dict[str, str]) -> Summary:
         """Only one variant's scores are in memory at a time."""
@@ -121,6 +124,17 @@ def _label(metrics: Metrics, asked: str | None, variant: str, people: str) -> st
         valid = ", ".join(labels.values())
         raise InputError(f"The metric {asked!r} is not among those of {variant} on the {people} people: {valid}.")
     return label
+
+
+def _misnamed(row: Row) -> list[str]:
+    seems, method = method_called(row.variant.name, METHODS), row.about.settings.aggregate.method
+    if (
+        seems not in METHODS
+        or seems == method
+        or any(item.startswith("aggregate.method=") for item in row.variant.overrides)
+    ):
+        return []
+    return [f"This row's method is {method_name(row.about.settings)}, whatever its name. Set aggregate.method in it."]
 
 
 def _notes(row: Row, metrics: Metrics) -> list[str]:

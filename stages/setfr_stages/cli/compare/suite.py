@@ -5,15 +5,16 @@ from pathlib import Path
 
 from setfr.errors import InputError
 from setfr.pooling.names import METHODS
-from setfr_stages.cli.compare.arguments import Variant
+from setfr_stages.cli.compare.arguments import Variant, check_metric
 from setfr_stages.cli.compare.results import Comparison
 from setfr_stages.cli.compare.running import Judge, Row, pool_rows
 from setfr_stages.cli.compare.suite_file import Suite, read_suite
 from setfr_stages.cli.compare.tables import suite_table
 from setfr_stages.cli.compare.verdict import about_choice, verdict
 from setfr_stages.cli.compare.writing import Findings, write
+from setfr_stages.cli.stage import stages
 from setfr_stages.engine.lock import locked
-from setfr_stages.engine.variants import settings_of
+from setfr_stages.engine.variants import indexed, settings_of
 from setfr_stages.evaluate import Bench
 from setfr_stages.storage.comparison import ComparisonFolder
 
@@ -21,6 +22,7 @@ from setfr_stages.storage.comparison import ComparisonFolder
 def run_suite(workspace: Path, file: Path, metric: str | None = None, seeds: int = 1, scores: bool = False) -> None:
     """Into `reports/suite/`. All settings are checked first, and what an earlier run embedded or pooled is kept."""
     suite, folder = read_suite(file, METHODS), file.absolute().parent
+    check_metric(metric := metric or suite.metric)
     cells = {place: _variants(suite, *place) for place in product(suite.datasets, suite.encoders)}
     with locked(workspace):
         for place, methods in cells.items():
@@ -30,7 +32,7 @@ def run_suite(workspace: Path, file: Path, metric: str | None = None, seeds: int
         out, comparisons, shown = ComparisonFolder(workspace, "suite"), [], []
         for (dataset, encoder), methods in cells.items():
             rows = {name: [next(pooled) for _ in own] for name, own in methods.items()}
-            judge = Judge(Bench(rows[suite.baseline][0].runs[0].job), metric or suite.metric, out if scores else None)
+            judge = Judge(Bench(rows[suite.baseline][0].runs[0].job), metric, out if scores else None)
             tested, chosen = _fill(judge, rows, suite.baseline, dataset=dataset, encoder=encoder)
             comparisons.append(tested)
             shown += [_renamed(row, f"{dataset}, {encoder}: {row.variant.name}") for row in chosen]
@@ -51,9 +53,16 @@ def _check(workspace: Path, methods: dict[str, list[Variant]], folder: Path, pla
     for name, variants in methods.items():
         for variant in variants:
             try:
-                settings_of(workspace, list(variant.overrides), folder)
+                settings = settings_of(workspace, list(variant.overrides), folder)
             except InputError as error:
                 raise InputError(f"{place}, {name}: {error}") from None
+        if len(variants) > 1 and not settings.evaluate.val_share:
+            splits = indexed(workspace, settings, stages).templates("split")["split"]
+            if not (splits == "val").any():
+                raise InputError(
+                    f"{place}: {name} lists several values, and the dataset has no validation people to choose on. "
+                    "Mark rows with split=val, or add evaluate.val_share=0.3 to the suite's settings."
+                )
 
 
 def _fill(judge: Judge, methods: dict[str, list[Row]], baseline: str, **place: str) -> tuple[Comparison, list[Row]]:
@@ -62,17 +71,13 @@ def _fill(judge: Judge, methods: dict[str, list[Row]], baseline: str, **place: s
     for name, rows in methods.items():
         best = 0
         if len(rows) > 1:
-            if not judge.bench.validator:
-                raise InputError(
-                    f"{name} lists several values, and {place['dataset']} has no validation people to choose them on. "
-                    "Mark rows with split=val, or add evaluate.val_share=0.3 to the suite's settings."
-                )
             tried = judge.on_validation(rows)
             best = tried.best
             notes.append(f"For {name}, {about_choice(tried)}")
         chosen.append(_renamed(rows[best], name))
     tested = judge.on_test(chosen, list(methods).index(baseline), **place)
     tested.notes[:0] = notes
+    tested.caveats.extend(notes)
     return tested, chosen
 
 

@@ -81,7 +81,7 @@ def suite_table(comparisons: Sequence[Comparison]) -> Table:
 
 
 def _rates(comparison: Comparison, brief: bool) -> Iterator[Table]:
-    whole = whole_name(comparison.metrics[0]) if comparison.people == "test" else "Validation people"
+    whole = whole_name(*comparison.metrics) if comparison.people == "test" else "Validation people"
     for scope in (whole, "Bursty subset"):
         found = [readings(metrics, subset=scope != whole) for metrics in comparison.metrics]
         base = found[comparison.baseline]
@@ -171,7 +171,7 @@ def _thresholds(comparison: Comparison) -> Iterator[Table]:
         legend = [_OWN_INTERVALS, *(["† The threshold rests on too few impostor pairs."] if marked else [])]
         return Table(title, [*header, "TAR", "FAR"], rows, legend)
 
-    if "transfer" in comparison.metrics[comparison.baseline]:
+    if any("transfer" in metrics for metrics in comparison.metrics):
         rows = [(name, cells(metrics, "transfer")) for name, metrics in named]
         yield table(f"The test people at the validation people's threshold for FAR {far}", ["Variant"], rows)
     for column, groups in comparison.groups.items():

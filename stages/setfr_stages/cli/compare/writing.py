@@ -31,8 +31,6 @@ class Findings:
     rows: list[Row]
     summaries: list[Table] = field(default_factory=list)
     grid: Grid | None = None
-    caveats: list[str] = field(default_factory=list)
-    """Sentences of the lead that a table's caption needs too."""
 
     def tables(self, brief: bool) -> list[Table]:
         """In brief, the table of a grid stands for that of the validation people."""
@@ -40,7 +38,7 @@ class Findings:
         return [*self.summaries, *(table for one in told for table in tables_of(one, brief))]
 
     def said(self, kind: str) -> list[str]:
-        """The comparisons' `notes` or `notices`, each once, with its places unless it holds in all."""
+        """The comparisons' `notes`, `notices` or `caveats`, each once, with its places unless it holds in all."""
         places: dict[str, list[str]] = {}
         for one in self.comparisons:
             for text in getattr(one, kind):
@@ -81,7 +79,7 @@ def write(findings: Findings, out: ComparisonFolder, only_summaries: bool = Fals
     texts = {
         "html": page,
         "md": formats.as_markdown(findings.lead, findings.tables(brief=False), [*notes, *notices]),
-        "tex": formats.as_latex(findings.tables(brief=True), [*findings.caveats, *notices]),
+        "tex": formats.as_latex(findings.tables(brief=True), [*findings.said("caveats"), *notices]),
     }
     out.add_tables(pl.concat(formats.as_frame(one, findings.grid) for one in comparisons), texts)
     names = out.publish()

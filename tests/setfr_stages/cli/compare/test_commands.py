@@ -37,7 +37,7 @@ encoders:
   half: encoder.path={encoder}.npy
 methods:
   - mean
-  - gmp: {aggregate: {lambda: 2}}
+  - GMP: {aggregate: {lambda: 2}}
 settings: aggregate.quality=none
 """
 
@@ -202,15 +202,16 @@ def test_a_suite_fills_its_table_and_pools_nothing_twice(workspace, faces, tmp_p
     assert [(*row[:3], float(row[3])) for row in table.select("dataset", "encoder", "variant", "value").rows()] == [
         ("007", encoder, method, plain_tar(pooled))
         for encoder, own in (("all", faces), ("half", faces[..., :16]))
-        for method, pooled in (("mean", unit(own).mean(axis=1)), ("gmp", plain_gmp(own, 2)))
+        for method, pooled in (("mean", unit(own).mean(axis=1)), ("GMP", plain_gmp(own, 2)))
     ]
     made = {file: file.stat().st_mtime_ns for file in workspace.glob(".work/variants/*/*")}
     run_suite(workspace, root / "suite.yaml")
     assert {file: file.stat().st_mtime_ns for file in workspace.glob(".work/variants/*/*")} == made
 
     for old, new, message in [
+        ("settings:", "metric: TAR@FAR=0.01\nsettings:", "is not a metric"),
         ("methods", "method", "Did you mean methods"),
-        ("lambda: 2", "lamda: 2", "007, all, gmp: aggregate.lamda is not a setting"),
+        ("lambda: 2", "lamda: 2", "007, all, GMP: aggregate.lamda is not a setting"),
         ("lambda: 2", "lambda: [1, 2]", "has no validation people"),
     ]:
         (root / "suite.yaml").write_text(SUITE.replace(old, new))
@@ -228,6 +229,11 @@ def test_a_sweep_that_changes_nothing_says_so(workspace, capsys):
     assert "no effect on this data and method: lambda=2." in capsys.readouterr().out
     row = results(workspace, "sweep")["lambda=2"]
     assert (row["difference"], row["difference_low"]) == (0, None)
+
+
+def test_a_row_that_is_named_like_another_method_says_what_it_is(workspace, capsys):
+    compare(workspace, ["QA-GMP:aggregate.lambda=1", "GMP:aggregate.lambda=2"])
+    assert "\nGMP: This row's method is qa_gmp, whatever its name." in capsys.readouterr().out
 
 
 def test_a_mistyped_method_gets_the_nearest_name(workspace):
