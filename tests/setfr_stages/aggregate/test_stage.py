@@ -211,12 +211,12 @@ def test_an_interrupted_run_resumes_and_reads_each_partition_once(dataset, peopl
 
 
 def test_the_documented_plugin_runs_and_follows_edits(dataset, tmp_path):
-    page = (template_root() / "docs/methods.md").read_text(encoding="utf-8")
+    page = (template_root() / "docs/plugins.md").read_text(encoding="utf-8")
     source = re.search(r"```python\n(# my_methods.py.*?)```", page, re.DOTALL)[1]
     file, data = tmp_path / "my_methods.py", dataset(THREE, [0, 0, 0], quality=[0.1, 1, 0.9])
     for text, expected in ((source, [0.9, 1]), (source.replace(">=", "<="), [1, 0])):
         file.write_text(text)
-        output = data.run(method=f"{file}:best_half", quality="column")
+        output = data.run(method=f"{file}:best_part", quality="column")
         assert output.vectors[0] == pytest.approx(unit(np.array(expected)))
 
 

@@ -116,8 +116,12 @@ def as_latex(tables: Sequence[Table], notices: Sequence[str]) -> str:
 
 
 def as_frame(comparison: Comparison, grid: Grid | None = None) -> pl.DataFrame:
-    """A row for each variant and reading, as unrounded fractions. A suite's place and a grid's values come last."""
-    names, rows = comparison.names, []
+    """A row for each variant and reading, as unrounded fractions, grouped by scope and task.
+
+    A suite's place and a grid's values are the last columns.
+    """
+    names = comparison.names
+    blocks: dict[tuple[str, str], list[tuple[object, ...]]] = {}
     points = dict(zip((variant.name for variant in grid.variants), grid.points, strict=True)) if grid else {}
 
     def ends(gap: Gap | None) -> tuple[float | None, ...]:
@@ -128,7 +132,7 @@ def as_frame(comparison: Comparison, grid: Grid | None = None) -> pl.DataFrame:
         spread = comparison.metrics[i].get("seeds", {}).get("spread", {})
         for scope, counted, one in comparison.every_reading(i):
             row = [variant.name, shlex.join(variant.overrides), names[comparison.baseline], scope, one.label]
-            rows.append(
+            blocks.setdefault((scope, one.task), []).append(
                 (
                     *(*row, one.supported, one.value, *(one.interval or (None, None)), one.deviation),
                     *(*ends(comparison.gain(i, one)), names[comparison.best], *ends(comparison.behind(i, one))),
@@ -138,6 +142,7 @@ def as_frame(comparison: Comparison, grid: Grid | None = None) -> pl.DataFrame:
                     *(points.get(variant.name, {}).get(key) for key in swept),
                 )
             )
+    rows = [line for block in blocks.values() for line in block]
     return pl.DataFrame(rows, schema=_CSV | dict.fromkeys([*comparison.place, *swept], pl.String), orient="row")
 
 
