@@ -27,7 +27,7 @@ class Reading:
 
     @property
     def label(self) -> str:
-        return _LABELS[self.kind].format(self.point)
+        return label_of(self.kind, self.point)
 
     @property
     def task(self) -> str:
@@ -53,6 +53,10 @@ class Reading:
 
     def _per_cent(self, share: float) -> str:
         return f"{100 * share:.{self.decimals}f}"
+
+
+def label_of(kind: str, point: str) -> str:
+    return _LABELS[kind].format(point)
 
 
 def readings(metrics: Metrics, subset: bool = False) -> dict[str, Reading]:
@@ -96,7 +100,7 @@ def main_reading(metrics: Metrics) -> Reading | None:
     """The one rate by which to rank variants: fold accuracy, else the TAR at a `steady_far`, else rank 1."""
     verification, found = metrics.get("verification", {}), readings(metrics)
     far = steady_far(verification.get("impostor_pairs", 0) // verification.get("splits", 1))
-    labels = [_LABELS["accuracy"], _LABELS["tar_at_far"].format(far), _LABELS["rank"].format(1)]
+    labels = [label_of("accuracy", ""), label_of("tar_at_far", far), label_of("rank", "1")]
     return next((found[label] for label in labels if label in found), None)
 
 

@@ -25,7 +25,6 @@ _NAMED = re.compile(rf"(.+?):\s*({_KEY}=.*)", re.DOTALL)
 # A comma ends an override only if a key follows it, so values may hold commas.
 _NEXT_OVERRIDE = re.compile(rf",\s*(?={_KEY}=)")
 _PLUG_IN = re.compile(r".+\.py:\w+")
-_METRIC = re.compile(r"tar@far=1e-[1-6]|tpir@fpir=1e-[1-4]|rank-(1|5|10|20)|foldaccuracy", re.IGNORECASE)
 _SWEPT = re.compile(r"(?:aggregate\.|train\.(?!dataset|weights|encoder_path))[\w.]+=.*,.*")  # A path may hold a comma.
 
 
@@ -55,6 +54,10 @@ def short_name(key: str) -> str:
     return key.removeprefix("aggregate.").removeprefix("options.")
 
 
+def sets(key: str, overrides: Sequence[str]) -> bool:
+    return any(item.startswith(f"{key}=") for item in overrides)
+
+
 def method_called(name: str, methods: Collection[str]) -> str | None:
     """The method that a reader would take a row of this name for, as `qa_gmp` for QA-GMP."""
     plain = re.sub(r"[\s-]+", "_", name.lower())
@@ -69,7 +72,7 @@ def parse_variant(text: str, methods: Collection[str]) -> Variant:
     text = text.strip()
     if named := _NAMED.fullmatch(text):
         name, overrides = named[1].strip(), _NEXT_OVERRIDE.split(named[2])
-        if method_called(name, methods) == name and not any(item.startswith("aggregate.method=") for item in overrides):
+        if method_called(name, methods) == name and not sets("aggregate.method", overrides):
             return Variant(text, (f"aggregate.method={name}", *overrides))
         return Variant(name, tuple(overrides))
     if re.match(rf"{_KEY}=", text):
@@ -103,15 +106,6 @@ def parse_comparison(texts: Sequence[str], baseline: str | None, methods: Collec
     _check(variants, "compare")
     names = [variant.name for variant in variants]
     return variants, 0 if baseline is None else names.index(baseline)
-
-
-def check_metric(label: str | None) -> None:
-    """Before any work is done. Whether the protocol has that rate is known only later."""
-    if label and not _METRIC.fullmatch(label.replace(" ", "")):
-        raise InputError(
-            f"{label!r} is not a metric. Write TAR@FAR=1e-6 to 1e-1, TPIR@FPIR=1e-4 to 1e-1, Rank-1, -5, -10 or -20, "
-            "or Fold accuracy."
-        )
 
 
 def parse_grid(arguments: Sequence[str], place: str) -> Grid:

@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 
 from setfr.pooling.names import METHODS
-from setfr_stages.cli.compare.arguments import Variant, check_metric, parse_comparison, parse_sweep
+from setfr_stages.cli.compare.arguments import Variant, parse_comparison, parse_sweep
 from setfr_stages.cli.compare.plots import curve_plots
-from setfr_stages.cli.compare.running import Judge, pool_rows
+from setfr_stages.cli.compare.running import Judge, check_metric, pool_rows
 from setfr_stages.cli.compare.tables import grid_table
 from setfr_stages.cli.compare.verdict import PICKED_ON_TEST, about_choice, verdict
 from setfr_stages.cli.compare.writing import Findings, write

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from setfr.errors import InputError
 from setfr.evaluation.differences import Summary, differences, over_seeds
 from setfr.evaluation.exports import pair_scores
-from setfr.evaluation.readings import Metrics, main_reading, readings
+from setfr.evaluation.identification import FPIRS, RANKS
+from setfr.evaluation.readings import Metrics, label_of, main_reading, readings
+from setfr.evaluation.verification import FARS
 from setfr.pooling.names import METHODS
-from setfr_stages.cli.compare.arguments import Variant, method_called
+from setfr_stages.cli.compare.arguments import Variant, method_called, sets
 from setfr_stages.cli.compare.results import Comparison
 from setfr_stages.cli.stage import stages
 from setfr_stages.engine.plans import ReportPlan
@@ -113,14 +115,29 @@ class Judge:
         return Summary.of(result)
 
 
+def check_metric(label: str | None) -> None:
+    """Before any work is done. Whether the protocol has that rate is known only later."""
+    points = {"accuracy": [""], "tar_at_far": FARS, "tpir_at_fpir": FPIRS, "rank": map(str, RANKS)}
+    known = [label_of(kind, point) for kind, own in points.items() for point in own]
+    if label and _plain(label) not in map(_plain, known):
+        raise InputError(
+            f"{label!r} is not a metric. Write TAR@FAR=1e-6 to 1e-1, TPIR@FPIR=1e-4 to 1e-1, Rank-1, -5, -10 or -20, "
+            "or Fold accuracy."
+        )
+
+
+def _plain(label: str) -> str:
+    return label.lower().replace(" ", "")
+
+
 def _label(metrics: Metrics, asked: str | None, variant: str, people: str) -> str:
     """The label of the reading by which variants are ranked."""
     if asked is None:
         if (main := main_reading(metrics)) is None:
             raise InputError(f"The {people} people give no rate to compare variants by. {' '.join(metrics['notes'])}")
         return main.label
-    labels = {label.lower().replace(" ", ""): label for label in readings(metrics)}
-    if (label := labels.get(asked.lower().replace(" ", ""))) is None:
+    labels = {_plain(label): label for label in readings(metrics)}
+    if (label := labels.get(_plain(asked))) is None:
         valid = ", ".join(labels.values())
         raise InputError(f"The metric {asked!r} is not among those of {variant} on the {people} people: {valid}.")
     return label
@@ -128,11 +145,7 @@ def _label(metrics: Metrics, asked: str | None, variant: str, people: str) -> st
 
 def _misnamed(row: Row) -> list[str]:
     seems, method = method_called(row.variant.name, METHODS), row.about.settings.aggregate.method
-    if (
-        seems not in METHODS
-        or seems == method
-        or any(item.startswith("aggregate.method=") for item in row.variant.overrides)
-    ):
+    if seems not in METHODS or seems == method or sets("aggregate.method", row.variant.overrides):
         return []
     return [f"This row's method is {method_name(row.about.settings)}, whatever its name. Set aggregate.method in it."]
 

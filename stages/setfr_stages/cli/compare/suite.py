@@ -5,9 +5,9 @@ from pathlib import Path
 
 from setfr.errors import InputError
 from setfr.pooling.names import METHODS
-from setfr_stages.cli.compare.arguments import Variant, check_metric
+from setfr_stages.cli.compare.arguments import Variant
 from setfr_stages.cli.compare.results import Comparison
-from setfr_stages.cli.compare.running import Judge, Row, pool_rows
+from setfr_stages.cli.compare.running import Judge, Row, check_metric, pool_rows
 from setfr_stages.cli.compare.suite_file import Suite, read_suite
 from setfr_stages.cli.compare.tables import suite_table
 from setfr_stages.cli.compare.verdict import about_choice, verdict

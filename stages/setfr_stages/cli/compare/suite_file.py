@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from setfr.errors import InputError, suggestion
-from setfr_stages.cli.compare.arguments import Grid, method_called, parse_grid
+from setfr_stages.cli.compare.arguments import Grid, method_called, parse_grid, sets
 
 _KEYS = ("datasets", "encoders", "methods", "settings", "baseline", "metric")
 _OWN = "own"
@@ -53,7 +53,7 @@ def read_suite(path: Path, methods: Collection[str]) -> Suite:
                 raise InputError(f"{path}: two {part} are called {name!r}. Drop or rename one.")
             typed = _typed(value, f"{path}: {part}, {name}")
             chosen = (method_called(name, methods) if part == "methods" else None) or (None if typed else name)
-            found[name] = [f"{key}={chosen}", *typed] if chosen and f" {key}=" not in f" {' '.join(typed)}" else typed
+            found[name] = [f"{key}={chosen}", *typed] if chosen and not sets(key, typed) else typed
         return found or {_OWN: []}
 
     grids = {
