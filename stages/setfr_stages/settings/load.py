@@ -13,8 +13,8 @@ from setfr.errors import InputError, suggestion
 from setfr_stages.settings.plugin import with_checked_options
 from setfr_stages.settings.sections import Settings
 from setfr_stages.storage.files import write_text
-from setfr_stages.storage.places import PARAMS, SAMPLE
-from setfr_stages.storage.template import template_root
+from setfr_stages.storage.places import PARAMS
+from setfr_stages.storage.template import SAMPLE, template_root
 
 
 def load_settings(workspace: Path) -> Settings:

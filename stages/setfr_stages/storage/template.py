@@ -1,10 +1,14 @@
-"""Where the files that a new workspace starts from are."""
+"""What ships with the package: the files that a new workspace starts from, and the sample."""
 
+import csv
+from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
-from setfr_stages.storage.places import SAMPLE
+SAMPLE = Path("data_manifests/sample")
 
 
+@cache
 def template_root() -> Path:
     """The folder with dvc.yaml, conf/ and data_manifests/: inside a wheel, or the checkout of an editable install."""
     package = Path(__file__).resolve().parents[1]
@@ -12,5 +16,20 @@ def template_root() -> Path:
     return shipped if shipped.is_dir() else package.parent.parent
 
 
+def is_borrowed(path: str | Path, workspace: Path) -> bool:
+    """Whether a path from the workspace leads into the package's sample, which serves any that has no copy."""
+    return Path(path).is_relative_to(SAMPLE) and not (workspace / SAMPLE).is_dir()
+
+
 def sample_manifest() -> Path:
     return template_root() / SAMPLE / "manifest.csv"
+
+
+def sample_photos() -> dict[str, list[Path]]:
+    """Each person's plain photos, without the simulated bursts."""
+    photos = defaultdict(list)
+    with sample_manifest().open(encoding="utf-8", newline="") as manifest:
+        for row in csv.DictReader(manifest):
+            if "photo" in row["media"]:
+                photos[row["subject"]].append(sample_manifest().parent / row["path"])
+    return dict(photos)
