@@ -5,7 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
-    f"tests.fixtures.{name}" for name in ("embeddings", "encoders", "faces", "learning", "reports", "workspaces")
+    f"tests.fixtures.{name}"
+    for name in ("browser", "embeddings", "encoders", "faces", "learning", "reports", "workspaces")
 ]
 
 settings.register_profile(
