@@ -202,7 +202,9 @@ def test_given_points_can_be_replaced_by_detection(root):
 
 def test_the_grown_box_comes_from_a_box_or_else_from_points(root):
     rows = [{"path": "1.png", **GIVEN, **box(0, 0, 100, 120)}, {"path": "1.png", **GIVEN}]
-    np.testing.assert_allclose(run(root, rows, kind="grown_box")[1]["m0"], [112 / 130, 112 / 1.3 / 79.4], rtol=1e-4)
+    np.testing.assert_allclose(
+        run(root, rows, kind="grown_box")[1]["m0"], 112 / 1.3 / 0.875 / np.array([120, 106.2]), rtol=1e-4
+    )
 
 
 def test_an_empty_index(root):

@@ -25,7 +25,10 @@ ARCFACE_POINTS = np.array(
 )
 # The median MTCNN box in that crop, made symmetric. It relates points to boxes when one is unknown.
 TYPICAL_BOX = np.array([16.3, 10.5, 95.7, 116.7])
-BOX_GROWTH = 0.3
+# VGGFace2's publisher widens a box to this share of its height, and then grows it.
+LEAST_BOX_WIDTH, BOX_GROWTH = 0.875, 0.3
+# The kind of crop that `grown_box` once was, by which its stored embeddings are recognised.
+TIGHT_BOX = "tight_box"
 # The transform that marks a ready crop: the whole picture is used, whatever its size.
 READY_CROP = np.eye(2, 3)
 
@@ -48,10 +51,10 @@ def five_point_transforms(points: ArrayLike, size: int = ARCFACE_SIZE) -> Floats
 
 
 def grown_box_transforms(boxes: ArrayLike, size: int) -> Floats:
-    """VGGFace2's crop of `boxes` (n, 4): grown by 0.3, short side to `size`, centre kept."""
+    """VGGFace2's crop of `boxes` (n, 4): the square about the centre, of side 1.3 · max(width, 0.875 · height)."""
     centre, sides = centres_and_sides(boxes)
-    scale = size / ((1 + BOX_GROWTH) * sides.min(axis=-1))
-    return _scale_about(centre, scale, size)
+    side = np.maximum(sides[..., 0], LEAST_BOX_WIDTH * sides[..., 1])
+    return _scale_about(centre, size / ((1 + BOX_GROWTH) * side), size)
 
 
 def crop_transforms(boxes: Floats, points: Floats, kind: str, size: int) -> Floats:
@@ -66,6 +69,9 @@ def crop_transforms(boxes: Floats, points: Floats, kind: str, size: int) -> Floa
         return five_point_transforms(points, size)
     lacking = ~(boxes[:, 2:] > boxes[:, :2]).all(axis=1)
     boxes[lacking] = boxes_from_points(points[lacking])
+    if kind == TIGHT_BOX:
+        centre, sides = centres_and_sides(boxes)
+        return _scale_about(centre, size / ((1 + BOX_GROWTH) * sides.min(axis=-1)), size)
     return grown_box_transforms(boxes, size)
 
 

@@ -1,6 +1,6 @@
 """The `encoder` section."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -47,3 +47,11 @@ class EncoderSettings(Section):
         if self.runtime != "torch" and (self.precision == "fp16" or self.compile):
             raise ValueError("encoder.precision=fp16 and encoder.compile need encoder.runtime=torch")
         return self
+
+
+def over_preset(preset: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+    """The `chosen` settings, filled from a preset. Its means and deviations stay with their colours in either order."""
+    order = preset.get("channel_order", "rgb")
+    if chosen.get("channel_order", order) != order:
+        preset = preset | {key: preset[key][::-1] for key in ("mean", "std") if isinstance(preset.get(key), list)}
+    return preset | chosen

@@ -32,9 +32,13 @@ def test_crops_match_insightface(size):
         assert np.abs(difference).mean() < 0.05
 
 
-def test_the_grown_box_is_the_central_square_of_the_box_grown_by_three_tenths():
-    [matrix] = align.grown_box_transforms([[70, 20, 170, 180]], 130)
-    np.testing.assert_array_equal(align.warp(NOISE, matrix, 130), NOISE[35:165, 55:185])
+@pytest.mark.parametrize(("width", "height", "side"), [(100, 160, 182), (100, 110, 130), (100, 60, 130)])
+def test_the_grown_box_is_widened_to_seven_eighths_of_its_height_and_grown_by_three_tenths(width, height, side):
+    box = [120 - width / 2, 100 - height / 2, 120 + width / 2, 100 + height / 2]
+    [matrix], half = align.grown_box_transforms([box], side), side // 2
+    np.testing.assert_array_equal(
+        align.warp(NOISE, matrix, side), NOISE[100 - half : 100 + half, 120 - half : 120 + half]
+    )
 
 
 def test_boxes_and_points_stand_in_for_each_other():
