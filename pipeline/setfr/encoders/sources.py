@@ -1,21 +1,41 @@
 """Model files: found in a folder the user names, or downloaded once into the user's cache.
 
-Nothing heavy is imported, and the network is not touched, once a file is in the cache.
+The network is not touched once a file is in that cache, or in Hugging Face's.
 """
 
 import contextlib
+import hashlib
 import json
 import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from setfr.atomic import atomic
+from setfr.encoders.patience import first_answer
 from setfr.errors import InputError
 
 DOWNLOAD_TIMEOUT_SECONDS = 60
+
+
+class Pin(NamedTuple):
+    revision: str
+    sha256: str
+
+
+# Not in conf/, so that they hold in older workspaces too, and lapse when `repository` or `file` is set to another.
+PINS = {
+    ("fal/AuraFace-v1", "glintr100.onnx"): Pin(
+        "af6d057c9b0ec4071d4c49c80e3539258798b609", "a7933ea5330113b01c9b60351d8f4c33003f145d8470ac5f0e52ee2effe25c60"
+    ),
+    ("opencv/face_recognition_sface", "face_recognition_sface_2021dec.onnx"): Pin(
+        "3d7082438a6e4551e840c9b2bb60b71e8da4b524", "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79"
+    ),
+}
 
 
 class DownloadError(InputError):
@@ -27,6 +47,17 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("SETFR_CACHE"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "setfr"
+
+
+def remembered(kind: str, key: str, find: Callable[[], Any]) -> Any:
+    """What `find` returns, kept as JSON in the cache if that can be written."""
+    memo = cache_folder() / kind / f"{key}.json"
+    with contextlib.suppress(OSError, ValueError):
+        return json.loads(memo.read_bytes())
+    found = find()
+    with contextlib.suppress(OSError), atomic(memo) as scratch:
+        scratch.write_text(json.dumps(found), encoding="utf-8")
+    return found
 
 
 def local_file(path: Path, name: str, file: str | None) -> Path:
@@ -51,20 +82,53 @@ def hub_path(repository: str, file: str) -> Path:
     return cache_folder() / "models" / repository / file
 
 
-def hub_file(repository: str, file: str) -> Path:
-    """A file of the Hugging Face hub, downloaded on first use."""
-    target = hub_path(repository, file)
-    if target.is_file():
+def cached_hub_file(repository: str, file: str) -> Path | None:
+    """Our own download, else the file in Hugging Face's cache: at its pinned revision, or failing that at main."""
+    if (target := hub_path(repository, file)).is_file():
         return target
+    from huggingface_hub import try_to_load_from_cache
+
+    pin = PINS.get((repository, file))
+    for revision in (pin.revision, "main") if pin else ("main",):
+        if isinstance(found := try_to_load_from_cache(repository, file, revision=revision), str):
+            return Path(found)
+    return None
+
+
+def hub_file(repository: str, file: str) -> Path:
+    """A file of the Hugging Face hub, downloaded on first use. A download must have its pinned hash."""
+    if found := cached_hub_file(repository, file):
+        return found
     from huggingface_hub import hf_hub_download
 
-    source = f"{file} of huggingface.co/{repository}"
-    print(f"Downloading {source}", file=sys.stderr)
+    target, pin = hub_path(repository, file), PINS.get((repository, file))
+    source, revision = f"{file} of huggingface.co/{repository}", pin.revision if pin else None
     try:
-        hf_hub_download(repository, file, local_dir=cache_folder() / "models" / repository)
+        _reach_hub(repository, file, revision)
+        print(f"Downloading {source}", file=sys.stderr)
+        incoming = cache_folder() / "incoming" / repository
+        arrived = Path(hf_hub_download(repository, file, revision=revision, local_dir=incoming))
+        if pin and (actual := _sha256(arrived)) != pin.sha256:
+            arrived.unlink()
+            raise ValueError(f"its SHA-256 is {actual}, not {pin.sha256}")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        arrived.replace(target)
     except Exception as error:  # The hub's client and its HTTP library share no base class.
-        raise _download_error(source, error) from error
+        if not target.is_file():  # Another run may have been quicker.
+            raise _download_error(source, error) from error
     return target
+
+
+def _reach_hub(repository: str, file: str, revision: str | None) -> None:
+    """Any answer will do. Without one, the hub's client would try again for minutes."""
+    from huggingface_hub import constants, get_session, hf_hub_url
+
+    if constants.HF_HUB_OFFLINE:
+        raise ConnectionError("HF_HUB_OFFLINE is set, and it is not in Hugging Face's cache")
+    session, url = get_session(), hf_hub_url(repository, file, revision=revision)
+    first_answer(url, lambda: session.head(constants.ENDPOINT, follow_redirects=False))
+    # The bytes come from another host. A mirror may fetch them before it answers, and its users then raise this limit.
+    first_answer(url, lambda: session.head(url, follow_redirects=True), constants.HF_HUB_ETAG_TIMEOUT)
 
 
 def archive_file(url: str, file: str) -> Path:
@@ -81,7 +145,7 @@ def archive_file(url: str, file: str) -> Path:
     print(f"Downloading {file} of {url}", file=sys.stderr)
     try:
         with atomic(target) as scratch, tempfile.TemporaryFile(dir=scratch.parent) as download:
-            with urllib.request.urlopen(url, timeout=DOWNLOAD_TIMEOUT_SECONDS) as response:
+            with first_answer(url, lambda: urllib.request.urlopen(url, timeout=DOWNLOAD_TIMEOUT_SECONDS)) as response:
                 shutil.copyfileobj(response, download)
             with zipfile.ZipFile(download) as archive:
                 members = [name for name in archive.namelist() if name.split("/")[-1] == file]
@@ -99,18 +163,23 @@ def weight_files(model: Path, sha256: str) -> list[Path]:
 
     Finding them means parsing the model, so the answer is kept under the model's `sha256`.
     """
-    memo = cache_folder() / "weight_files" / f"{sha256}.json"
-    try:
-        names = json.loads(memo.read_bytes())
-    except (OSError, ValueError):
-        names = _external_locations(model)
-        with contextlib.suppress(OSError), atomic(memo) as scratch:
-            scratch.write_text(json.dumps(names), encoding="utf-8")
-    files = [model.parent / name for name in names]
+    files = [model.parent / name for name in remembered("weight_files", sha256, lambda: _external_locations(model))]
     for file in files:
         if not file.is_file():
             raise InputError(f"{model}: its weights are in {file}, which is missing. Copy it too.")
     return files
+
+
+def model_key(model: str, *more: object) -> str:
+    """A name in the cache for what follows from the model's content, its weights included, and from `more`."""
+    sha256 = _sha256(Path(model))
+    contents = [sha256, *map(_sha256, weight_files(Path(model), sha256))]
+    return hashlib.sha256(repr([contents, more]).encode()).hexdigest()[:20]
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _external_locations(model: Path) -> list[str]:

@@ -39,6 +39,8 @@ def resolve_encoder(
             resolved |= {"file": None, "notice": stand_in.NOTICE}
         resolved |= {"path": str(path), "sha256": sha256(path)}
         resolved["weight_files"] = {str(file): sha256(file) for file in sources.weight_files(path, resolved["sha256"])}
+    if not resolved["notice"]:
+        resolved["notice"] = _if_not_as_pinned(encoder, resolved["sha256"])
     if encoder.name == PRECOMPUTED:
         resolved["hash"] = _digest([encoder.model_id]) if encoder.model_id else resolved["sha256"]
     else:
@@ -66,13 +68,24 @@ def _sample_file(encoder: EncoderSettings) -> Path | None:
     """As `model_file`, but None if the download of SFace is refused, now or earlier."""
     if encoder.name != SAMPLE_ENCODER or encoder.path or not (encoder.repository and encoder.file):
         return model_file(encoder)
-    downloaded = sources.hub_path(encoder.repository, encoder.file).is_file()
-    if not downloaded and stand_in.stand_in_path().is_file():
+    if stand_in.stand_in_path().is_file() and not sources.cached_hub_file(encoder.repository, encoder.file):
         return None
     try:
         return model_file(encoder)
     except sources.DownloadError:
         return None
+
+
+def _if_not_as_pinned(encoder: EncoderSettings, sha256: str) -> str | None:
+    """A file that the user names, or has had since before the pin, is still used. Its results must say so."""
+    pin = sources.PINS.get((encoder.repository or "", encoder.file or ""))
+    if pin is None or pin.sha256 == sha256:
+        return None
+    return (
+        f"The model's file is not {encoder.name} as published: its SHA-256 starts {sha256[:12]}, not "
+        f"{pin.sha256[:12]}. Replace it with {encoder.file} of {encoder.repository} at revision {pin.revision[:12]}, "
+        "or name it with encoder=onnx and its own mean and std."
+    )
 
 
 def _embeddings_file(encoder: EncoderSettings) -> Path:

@@ -3,11 +3,10 @@ import shutil
 import zipfile
 from pathlib import Path
 
-import huggingface_hub
 import pytest
 from pydantic import ValidationError
 
-from setfr.encoders import stand_in
+from setfr.encoders import sources, stand_in
 from setfr.errors import InputError
 from setfr_stages.engine.encoder import resolve_encoder
 from setfr_stages.settings.encoder import EncoderSettings
@@ -25,20 +24,9 @@ def resolve(tmp_path, own_cache_and_no_gpu):
     return run
 
 
-@pytest.fixture
-def hub(monkeypatch, linear):
-    """A hub that serves only the repositories in `open`, and records what it is asked for."""
-
-    def download(repository, file, local_dir):
-        download.asked.append(repository)
-        if repository not in download.open:
-            raise OSError("403 Forbidden")
-        linear(local_dir / file)
-
-    download.asked, download.open = [], set()
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+@pytest.fixture(autouse=True)
+def no_real_stand_in(monkeypatch, linear):
     monkeypatch.setattr(stand_in, "stand_in_file", lambda: Path(linear(stand_in.stand_in_path(), seed=9).path))
-    return download
 
 
 @pytest.mark.parametrize("preset", sorted(template_root().glob("conf/encoder/*.yaml")), ids=lambda path: path.stem)
@@ -46,20 +34,36 @@ def test_every_preset_is_valid(preset, tmp_path):
     assert validate({"encoder": preset.stem}, tmp_path).encoder.name == preset.stem.replace("default", "sface")
 
 
-def test_a_preset_is_downloaded_once(resolve, hub):
-    hub.open.add("opencv/face_recognition_sface")
+SFACE = "opencv/face_recognition_sface", "face_recognition_sface_2021dec.onnx"
+
+
+def test_a_preset_is_downloaded_once_at_its_revision(resolve, hub, linear, monkeypatch):
+    model = Path(linear().path)
+    monkeypatch.setitem(sources.PINS, SFACE, sources.Pin("1" * 40, file_sha256(model)))
+    hub.files[f"/{SFACE[0]}/resolve/{'1' * 40}/{SFACE[1]}"] = model.read_bytes()
     first = resolve("sface", sample=True)
+    hub.asked.clear()
     assert resolve("sface", sample=True) == first
-    assert len(hub.asked) == 1
+    assert hub.asked == []
     assert (first["name"], first["notice"], first["mean"], first["std"]) == ("sface", None, [0] * 3, [1] * 3)
+
+
+def test_an_earlier_download_keeps_its_identity_and_says_if_it_is_not_the_pinned_file(resolve, hub, linear):
+    model = linear(sources.cache_folder() / "models/fal/AuraFace-v1/glintr100.onnx")
+    found = resolve("auraface")
+    assert found["hash"] == resolve("onnx", path=model.path)["hash"]
+    assert "not auraface as published" in found["notice"] and "a7933ea53301" in found["notice"]
+    assert resolve("auraface", path=model.path, repository="my/own")["notice"] is None
+    assert hub.asked == []
 
 
 def test_only_the_samples_sface_gets_the_stand_in(resolve, hub, tmp_path):
     first = resolve("sface", sample=True)
     assert first["name"] == "timm/resnet18.a1_in1k"
     assert "no face model" in first["notice"]
+    hub.asked.clear()
     assert resolve("sface", sample=True) == first
-    assert len(hub.asked) == 1
+    assert hub.asked == []
     for name, sample in (("sface", False), ("auraface", True)):
         with pytest.raises(InputError, match=r"403 Forbidden.*encoder\.path"):
             resolve(name, sample)
