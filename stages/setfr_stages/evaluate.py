@@ -11,7 +11,7 @@ from setfr.errors import InputError
 from setfr.evaluation import exports
 from setfr.evaluation.details import accuracy_by_bins, worst_errors
 from setfr.evaluation.evaluator import Evaluator, Result, Variant
-from setfr.evaluation.given_scores import given_variant
+from setfr.evaluation.given_scores import GivenScores, given_variant
 from setfr.evaluation.groups import choose_labels
 from setfr.evaluation.scores import best_pair_scorer, pooled_scorer
 from setfr.evaluation.subset import choose_subset, read_subset, under_ids
@@ -54,7 +54,7 @@ class Bench:
         self._job, self._settings = job, job.plan.evaluate
         self._labels = choose_labels(job.inputs.index.labels(), self._settings.by)
         self._people = set_apart(job.inputs.index.protocol(), self._settings.val_share, self._settings.val_seed)
-        self._warn, self.caveats = cache(warn), self._people.caveats
+        self._warn, self.caveats = cache(warn), [*job.inputs.left_out, *self._people.caveats]
 
     @cached_property
     def tester(self) -> Evaluator:
@@ -82,7 +82,7 @@ class Bench:
             more["validation"] = self.validator.evaluate(variant).metrics
             thresholds = more["validation"]["verification"]["threshold"]
         result = self.tester.evaluate(variant, thresholds)
-        more["notes"] = [*self._people.notes, *variant.notes, *result.metrics["notes"]]
+        more["notes"] = [*job.inputs.left_out, *self._people.notes, *variant.notes, *result.metrics["notes"]]
         return replace(result, metrics=result.metrics | more)
 
     def variant(self, job: Job[EvaluatePlan]) -> Variant:
@@ -90,7 +90,8 @@ class Bench:
         inputs, settings = job.inputs, job.plan.evaluate
         pooled = inputs.aggregate.templates("faces", "burst_degree", "failed")
         if settings.scores_file:
-            return given_variant(Path(settings.scores_file), self._people, pooled, inputs.statuses(), settings.far_rule)
+            given = GivenScores(Path(settings.scores_file), self._people.test.templates, inputs.index.left_out_ids())
+            return given_variant(given, self._people, pooled, inputs.statuses(), settings.far_rule)
         if settings.matching == "best_pair":
             pooled = pooled.with_columns(failed=pl.col("faces") == 0)
 

@@ -1,7 +1,10 @@
 """The `index` stage: a dataset's files become checked tables of faces, templates and pairs."""
 
+from pathlib import Path
+
 import polars as pl
 
+from setfr.datasets.exclusions import exclude, read_exclusions
 from setfr.datasets.index import Index, empty_index
 from setfr.datasets.read import read_dataset
 from setfr_stages.engine.job import Job
@@ -10,7 +13,7 @@ from setfr_stages.engine.progress import warn
 from setfr_stages.engine.reads import changed
 from setfr_stages.engine.survey import Survey, inventory, survey
 from setfr_stages.storage.index import IndexFolder
-from setfr_stages.storage.stamps import copy_result
+from setfr_stages.storage.stamps import copy_result, read_stamp
 
 
 def run(job: Job[IndexPlan]) -> None:
@@ -19,11 +22,22 @@ def run(job: Job[IndexPlan]) -> None:
     if plan.dataset is None:
         out.write(_with_hashes(empty_index(), job), None)
         return
-    if stored := _as_planned(job).stored:
+    stored = _as_planned(job).stored
+    if stored and (stamp := read_stamp(stored)) and stamp.key == job.key:
         copy_result(stored, job.out, stamped=False)
         return
-    index = _with_hashes(read_dataset(plan.dataset.source(plan.images), training=plan.side == "train"), job)
-    _as_planned(job)
+    if stored:
+        whole = IndexFolder(stored, job.workspace).whole.read()
+    else:
+        whole = _with_hashes(read_dataset(plan.dataset.source(plan.images), training=plan.side == "train"), job)
+        _as_planned(job)
+    index = whole
+    if plan.dataset.exclude:
+        out.write_exclusions(entries := read_exclusions(Path(plan.dataset.exclude)))
+        index = exclude(whole, entries, "train" if plan.side == "train" else "test")
+    if index.left_out:
+        out.write_whole(whole, plan.dataset.name)
+        print(index.left_out, flush=True)
     for note in index.notes:
         warn(note)
     out.write(index, plan.dataset.name)

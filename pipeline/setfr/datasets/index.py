@@ -46,6 +46,10 @@ class Index:
     fold_kind: str | None = None
     source_rows: int = 0
     notes: list[str] = field(default_factory=list)
+    names_people: bool = True
+    """False if the subjects are only made up from the genuine pairs, so that one person may have many."""
+    left_out: str | None = None
+    """Says how much of the dataset has been excluded, and names nobody."""
 
 
 def empty_index() -> Index:

@@ -18,9 +18,11 @@ _COLUMNS = PAIRS | spellings(score="similarity")
 _PAIRS_AT_ONCE = 1 << 20
 
 
-def given_variant(path: Path, people: Parted, pooled: pl.DataFrame, statuses: pl.DataFrame, rule: Rule) -> Variant:
+def given_variant(
+    given: "GivenScores", people: Parted, pooled: pl.DataFrame, statuses: pl.DataFrame, rule: Rule
+) -> Variant:
     """It must have the test pairs' scores. Searches and validation people are evaluated if it has theirs too."""
-    given, validation = GivenScores(path, people.test.templates), people.validation
+    validation = people.validation
     validates = validation is None or given.has(validation.a, validation.b)
     searches = all(map(given.can_search, [people.test, *([validation] if validation and validates else [])]))
     notes = {
@@ -36,10 +38,11 @@ def given_variant(path: Path, people: Parted, pooled: pl.DataFrame, statuses: pl
 class GivenScores:
     """A `Scorer` over a table of `a`, `b` and `score`. A pair may be listed in either order. An empty score has failed.
 
-    The scores keep double precision, in which probabilities near 1 stay apart.
+    The scores keep double precision, in which probabilities near 1 stay apart. Pairs with an id that has been
+    `left_out` of the dataset are passed over.
     """
 
-    def __init__(self, path: Path, templates: pl.DataFrame) -> None:
+    def __init__(self, path: Path, templates: pl.DataFrame, left_out: pl.Series) -> None:
         self._path, self._ids = path, templates["id"]
         sheet = open_sheet(path, ("a", "b", "score"), _COLUMNS)
         by_split = self._ids.is_duplicated().any()
@@ -49,6 +52,7 @@ class GivenScores:
         scores = [np.empty(0)]
         for block in cells.blocks(sheet, ["a", "b", "score", *(["fold"] if by_split else [])]):
             cells.require(block, [name for name in ("a", "b", "fold") if name in block])
+            block = block.filter(~pl.any_horizontal(cells.as_id(pl.col("a", "b")).is_in(left_out.implode())))
             keys.append(self._key(_numbers(block, "a", templates), _numbers(block, "b", templates)))
             scores.append(cells.numbers(block, "score", sheet.separator).fill_null(-np.inf).to_numpy())
         order = np.argsort(listed := np.concatenate(keys))

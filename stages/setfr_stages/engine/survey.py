@@ -38,10 +38,28 @@ def inventory(work: Path, root: Path) -> Inventory:
 def survey(plan: IndexPlan, workspace: Path) -> Survey:
     """Raises `InputError` if neither the root nor the store holds the dataset."""
     assert plan.dataset
-    source, work = plan.dataset.source(plan.images), workspace / WORK
-    copy = index_copy(work, plan.as_json(workspace))
+    copy = index_copy(workspace / WORK, plan.as_json(workspace))
     stamp = read_stamp(copy)
     last = stamp and IndexPlan.model_validate(stamp.plan, context={"base": workspace})
+    found = _survey_whole(_whole(plan), last and _whole(last), copy, workspace)
+    if not (file := plan.dataset.exclude):
+        return found
+    if found.stored and last and file in last.reads and not os.path.exists(file):  # It went with the dataset.
+        return found._replace(plan=last)
+    reads = found.plan.reads | {file: file_sha256(Path(file), workspace / WORK)}
+    return found._replace(plan=found.plan.model_copy(update={"dataset": plan.dataset, "reads": reads}))
+
+
+def _whole(plan: IndexPlan) -> IndexPlan:
+    """The plan of the same dataset with nothing excluded."""
+    assert plan.dataset
+    reads = {path: sha256 for path, sha256 in plan.reads.items() if path != plan.dataset.exclude}
+    return plan.model_copy(update={"dataset": plan.dataset.model_copy(update={"exclude": None}), "reads": reads})
+
+
+def _survey_whole(plan: IndexPlan, last: IndexPlan | None, copy: Path, workspace: Path) -> Survey:
+    assert plan.dataset
+    source, work = plan.dataset.source(plan.images), workspace / WORK
     try:
         layout, files, present = locate(source), None, None
         if source.images or layout.files_are_rows:

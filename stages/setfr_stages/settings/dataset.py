@@ -1,9 +1,9 @@
 """The `dataset` section, which also serves as `train.dataset`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from setfr.datasets.layouts import LAYOUTS
 from setfr.errors import suggestion
@@ -11,6 +11,8 @@ from setfr_stages.settings.base import FilePath, Section
 
 if TYPE_CHECKING:
     from setfr.datasets.layouts.base import Source
+
+_LATER = ("exclude",)
 
 
 class DatasetSettings(Section):
@@ -22,6 +24,12 @@ class DatasetSettings(Section):
     pairs: FilePath | None = None
     aligned: bool = False
     fps: float = Field(default=5.0, gt=0)
+    exclude: FilePath | None = None
+
+    @model_serializer(mode="wrap")
+    def _as_first_released(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Stored indexes and trainings are found by these settings, so a later one is written only if it is set."""
+        return {key: value for key, value in dump(self).items() if value is not None or key not in _LATER}
 
     @field_validator("name")
     @classmethod

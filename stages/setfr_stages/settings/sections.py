@@ -1,6 +1,6 @@
 """All the sections together."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -25,6 +25,19 @@ class Study(Section):
     aggregate: AggregateSettings
     evaluate: EvaluateSettings
     report: ReportSettings
+
+    @model_validator(mode="before")
+    @classmethod
+    def _exclude_from_both(cls, sections: dict[str, Any]) -> dict[str, Any]:
+        """One file lists what to leave out of the tested dataset and of the training one."""
+        tested, train = sections.get("dataset"), sections.get("train")
+        if not (isinstance(tested, dict) and isinstance(train, dict) and isinstance(train.get("dataset"), dict)):
+            return sections
+        if train["dataset"].get("exclude") not in (None, file := tested.get("exclude")):
+            raise ValueError(
+                "train.dataset.exclude cannot be set. Use dataset.exclude, with `train` in the file's dataset column."
+            )
+        return sections | {"train": train | {"dataset": train["dataset"] | {"exclude": file}}}
 
     @model_validator(mode="after")
     def _refuse_what_would_be_ignored(self) -> Self:

@@ -1,7 +1,7 @@
 """What `index` stores: a dataset as numbered tables."""
 
 import filecmp
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,10 +28,16 @@ _TABLES = {
 }
 
 
+_WHOLE = "whole_"
+
+
 @dataclass(frozen=True)
 class IndexFolder:
+    """If anything was excluded, the folder also holds the `whole` index, whose files' names have a `prefix`."""
+
     path: Path
     workspace: Path = Path()
+    prefix: str = ""
 
     def write(self, index: "Index", name: str | None) -> None:
         for table, columns in _TABLES.items():
@@ -43,15 +49,45 @@ class IndexFolder:
             "fold_kind": index.fold_kind,
             "source_rows": index.source_rows,
             "notes": index.notes,
+            "names_people": index.names_people,
+            "left_out": index.left_out,
         }
-        write_json(about, self.path / "index.json")
+        write_json(about, self._about_file)
+
+    def write_whole(self, index: "Index", name: str) -> None:
+        replace(self, prefix=_WHOLE).write(index, name)
+
+    def write_exclusions(self, entries: pl.DataFrame) -> None:
+        write_table(entries.select("template", "row", "dataset", "line"), self._file("exclusions"))
+
+    def exclusions(self) -> pl.DataFrame | None:
+        """The entries of `dataset.exclude`, if it is set."""
+        file = self._file("exclusions")
+        return read_table(file).with_columns(file=pl.lit("dataset.exclude")) if file.exists() else None
+
+    @property
+    def whole(self) -> "IndexFolder":
+        """The dataset before `dataset.exclude`. It numbers faces and templates in its own way."""
+        whole = replace(self, prefix=_WHOLE)
+        return whole if whole._about_file.exists() else self
+
+    def read(self) -> "Index":
+        from setfr.datasets.index import Index
+
+        tables: dict[str, Any] = {table: read_table(self._file(table)) for table in _TABLES if table != "labels"}
+        about = {key: value for key, value in self._about().items() if key not in ("root", "name")}
+        return Index(self.root, labels=self.labels(), **tables, **about)
+
+    def left_out_ids(self) -> pl.Series:
+        """Of the templates that `dataset.exclude` dropped."""
+        return self.whole.templates("id").join(self.templates("id"), on="id", how="anti")["id"]
 
     def faces(self, *columns: str) -> pl.DataFrame:
         return read_table(self._file("faces"), columns or None)
 
     def files(self) -> list[str]:
         """The photos and videos that were there when it was made, from its root."""
-        return self.faces("path", "file_size").drop_nulls()["path"].unique(maintain_order=True).to_list()
+        return self.whole.faces("path", "file_size").drop_nulls()["path"].unique(maintain_order=True).to_list()
 
     def members(self, *columns: str) -> pl.DataFrame:
         return read_table(self._file("members"), columns or None)
@@ -76,6 +112,14 @@ class IndexFolder:
     def notes(self) -> list[str]:
         return list(self._about()["notes"])
 
+    @property
+    def names_people(self) -> bool:
+        return bool(self._about().get("names_people", True))
+
+    @property
+    def left_out(self) -> str | None:
+        return self._about().get("left_out")
+
     def protocol(self) -> Protocol:
         about, templates, pairs = self._about(), self.templates(), None
         if not about["all_pairs"]:
@@ -99,7 +143,11 @@ class IndexFolder:
         return column
 
     def _about(self) -> dict[str, Any]:
-        return read_json(self.path / "index.json")
+        return read_json(self._about_file)
+
+    @property
+    def _about_file(self) -> Path:
+        return self.path / f"{self.prefix}index.json"
 
     def _file(self, table: str) -> Path:
-        return self.path / f"{table}.parquet"
+        return self.path / f"{self.prefix}{table}.parquet"

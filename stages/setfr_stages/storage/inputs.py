@@ -67,6 +67,12 @@ class Inputs:
         """Every face's `status` once it has been embedded, and whether it was `usable`."""
         return after_embedding(self.detect.faces("face", "status", "usable", *more), self.extract.failures())
 
+    @property
+    def left_out(self) -> list[str]:
+        """Says what `dataset.exclude` took from the tested dataset, and from a training one."""
+        indexes = (IndexFolder(self.folders[name]) for name in ("index", "train_index") if name in self.folders)
+        return [index.left_out for index in indexes if index.left_out]
+
     def training_people(self, unrelated_ids: bool) -> TrainingPeople:
         separate = IndexFolder(self.folders["train_index"]).templates() if self._trains_apart else None
         return training_people(self.index.templates(), separate, unrelated_ids)

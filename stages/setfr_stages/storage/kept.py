@@ -17,8 +17,9 @@ _MARK = "holds-"
 
 
 def index_copy(work: Path, plan: dict[str, Any]) -> Path:
-    """Where the latest embedded index of the dataset that a stored plan names is kept."""
-    return work / f"index-{digest([plan[key] for key in ('dataset', 'side', 'images')])}"
+    """Where the latest embedded index of the dataset that a stored plan names is kept, whatever it excludes."""
+    dataset = {key: value for key, value in plan["dataset"].items() if key != "exclude"}
+    return work / f"index-{digest([dataset, plan['side'], plan['images']])}"
 
 
 def earlier_encoder(work: Path, path: str) -> dict[str, Any]:

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import polars as pl
+
+from setfr.datasets.tables.cells import refuse
 from setfr.errors import InputError
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import TrainPlan
@@ -13,6 +16,8 @@ from setfr_stages.train.kept import choose_faces, kept_training
 
 def run(job: Job[TrainPlan]) -> None:
     out, settings = TrainFolder(job.out), job.plan.train
+    if not settings.dataset and (exclusions := job.inputs.index.exclusions()) is not None:
+        _refuse_training_entries(exclusions)
     if job.plan.learn is None:
         out.finish({"learned": None})
     elif settings.weights:
@@ -26,6 +31,18 @@ def run(job: Job[TrainPlan]) -> None:
 
             train(job, faces, kept)
         out.copy_from(kept)
+
+
+def _refuse_training_entries(exclusions: pl.DataFrame) -> None:
+    """With no training dataset they would match nothing. This is the first stage that knows of both datasets."""
+    refuse(
+        exclusions,
+        pl.col("dataset") == "train",
+        lambda entry: (
+            f"template {entry['template']!r} is said to be in the training dataset, and train.dataset is not set. "
+            "Remove the entry. For a template of the tested dataset's train split, leave the dataset column empty."
+        ),
+    )
 
 
 def _reuse(path: Path, job: Job[TrainPlan], out: TrainFolder) -> None:

@@ -37,6 +37,11 @@ def as_id(text: pl.Expr) -> pl.Expr:
     return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
 
+def as_saved(name: str, ids: pl.Series) -> pl.Expr:
+    """A column of `ids`, less the apostrophe that we save before one that a spreadsheet would run as a formula."""
+    return pl.when(pl.col(name).is_in(ids.implode())).then(name).otherwise(pl.col(name).str.strip_prefix("'"))
+
+
 def unless_absent(name: str, but: str | None = None) -> pl.Expr:
     """A text column, null where it holds a mark such as NA, which R and others write for an empty cell."""
     return pl.when(~pl.col(name).str.to_lowercase().is_in([mark for mark in _ABSENT if mark != but])).then(name)
