@@ -7,9 +7,10 @@ import polars as pl
 
 from setfr.evaluation.evaluator import Result
 from setfr.evaluation.protocol import Protocol
-from setfr.evaluation.readings import steady_far
+from setfr.evaluation.readings import supported_fars
 from setfr.evaluation.verification import Verified
 from setfr.metrics.conventions import Bools, Floats, Ints, barrier
+from setfr.metrics.folds import fold_accuracies
 
 _WORST = 50
 _SIZE_EDGES = [0, 1, 2, 4, 8, 16, 32, 64, 128]
@@ -51,14 +52,14 @@ def accuracy_by_bins(result: Result) -> dict[str, Any]:
 
 def worst_errors(result: Result) -> pl.DataFrame:
     """The highest impostor and lowest genuine pairs. Failed templates are left out: they have no score to show."""
-    protocol, far, scores = result.protocol, _reference_far(result), result.scores
+    protocol, scores = result.protocol, result.scores
     accepts, rejects = [], []
     for verified in result.verified:
-        threshold, group = _threshold(verified, far), verified.group
+        group = verified.group
         cutoff = barrier(verified.roc.impostor, _WORST) if verified.roc else -np.inf
         impostors = np.flatnonzero((scores >= cutoff) & group.impostor)
-        accepts.append(_rows("false_accept", protocol, impostors, scores, scores[impostors] >= threshold))
-        rejects.append(_rows("false_reject", protocol, group.genuine, scores, scores[group.genuine] < threshold))
+        accepts.append(_rows("false_accept", protocol, impostors, scores, _wrong(result, verified, impostors)))
+        rejects.append(_rows("false_reject", protocol, group.genuine, scores, _wrong(result, verified, group.genuine)))
     worst = [
         pl.concat(rows).filter(pl.col("score").is_finite()).sort("score", descending=descending, maintain_order=True)
         for rows, descending in [(accepts, True), (rejects, False)]
@@ -73,14 +74,24 @@ def _rows(kind: str, protocol: Protocol, pairs: Ints, scores: Floats, wrong: Boo
 
 
 def _reference_far(result: Result) -> str | None:
-    counts = [len(verified.roc.impostor) for verified in result.verified if verified.roc]
-    return steady_far(min(counts)) if counts else None
+    """That of the headline TAR."""
+    return next(iter(supported_fars(result.metrics)), None)
+
+
+def _wrong(result: Result, verified: Verified, pairs: Ints) -> Bools:
+    """As the first headline rate judges the pairs: at their folds' thresholds, or else at the one for its FAR."""
+    protocol, scores = result.protocol, result.scores
+    if verified.roc is None:
+        return np.zeros(len(pairs), bool)
+    if "folds" in result.metrics:
+        thresholds = fold_accuracies(scores, protocol.same, protocol.fold)[1]
+        accepted = scores[pairs] > thresholds[np.searchsorted(np.unique(protocol.fold), protocol.fold[pairs])]
+    else:
+        accepted = scores[pairs] >= _threshold(verified, _reference_far(result))
+    return np.asarray(accepted != protocol.same[pairs])
 
 
 def _threshold(verified: Verified, far: str | None) -> float:
-    """NaN without a ROC curve, so that no pair is called wrong."""
-    if verified.roc is None:
-        return np.nan
     threshold = verified.section.values["threshold"][far]
     return np.inf if threshold is None else threshold
 
