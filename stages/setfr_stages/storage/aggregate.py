@@ -21,6 +21,7 @@ from setfr_stages.storage.stamps import files_of
 from setfr_stages.storage.tables import is_whole, read_table, read_vectors, vectors_column, write_table
 
 _TEMPLATES, _FACES, _ABOUT = "templates.parquet", "faces.parquet", "aggregate.json"
+_WHITENING = "whitening.parquet"
 _COHORT = ("cohort_mean", "cohort_deviation")
 
 
@@ -64,6 +65,13 @@ class AggregateFolder:
         write_table(joined.faces, self.path / _FACES)
         about = {"method": method, "norm_mean": scale.mean, "norm_std": scale.deviation, "notes": notes}
         write_json(about | {"marks": marks, "cohort": cohort is not None}, self.path / _ABOUT)
+
+    def write_whitening(self, matrix: Floats) -> None:
+        """So that the report can see the faces as the method did, wherever the result is copied."""
+        write_table(pl.DataFrame({"row": vectors_column(matrix)}), self.path / _WHITENING)
+
+    def whitening(self) -> Floats | None:
+        return read_vectors(self.path / _WHITENING, "row") if (self.path / _WHITENING).exists() else None
 
     def templates(self, *columns: str) -> pl.DataFrame:
         return read_table(self.path / _TEMPLATES, columns)
