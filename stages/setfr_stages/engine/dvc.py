@@ -37,7 +37,8 @@ def dvc(workspace: Path, *arguments: str, **variables: str) -> int:
     environment = os.environ | {"PATH": path, "DVC_NO_ANALYTICS": "1", **variables}
     if os.name == "posix":
         environment["SHELL"] = "/bin/sh"  # a login shell's start-up files could put another setfr-pipe first
-    with subprocess.Popen([sys.executable, "-m", "dvc", *arguments], cwd=workspace, env=environment) as child:
+    command = [sys.executable, "-m", "setfr_stages.engine.quiet_dvc", *arguments]
+    with subprocess.Popen(command, cwd=workspace, env=environment) as child:
         # Ctrl-C reaches DVC and the stage too. Hold the lock until they have finished their shards.
         handler = signal.signal(signal.SIGINT, lambda *_: None)
         try:
