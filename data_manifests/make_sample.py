@@ -1,8 +1,8 @@
 """Make the sample from the ORL faces: python data_manifests/make_sample.py ORL_FOLDER OUT
 
 ORL_FOLDER holds s1/1.pgm to s40/10.pgm. Each template is two photos as they are, and a simulated
-burst of a third: near-copies that share one blur, tilt, exposure and occlusion, as the frames of a
-poor video do. No photo serves two templates.
+burst of a third: near-copies that share one blur, tilt, exposure, occlusion and pair of dark glasses, as
+the frames of a poor video do. No photo serves two templates.
 """
 
 import argparse
@@ -48,6 +48,8 @@ def burst(photo: Grey, rng: np.random.RandomState) -> Iterator[Grey]:
     scene = photo.copy()
     left, top = MARGIN + rng.choice([0, 56]), MARGIN + rng.randint(55, 80)
     scene[top : top + 30, left : left + 36] = rng.uniform(60, 180)
+    for eye in (28, 64):  # Dark glasses make strangers look alike, even to a good face model.
+        cv2.ellipse(scene, (MARGIN + eye, MARGIN + 51), (16, 12), 0, 0, 360, 25, cv2.FILLED)
     for _ in range(rng.randint(3, 7)):
         motion = cv2.getRotationMatrix2D((width / 2, height / 2), tilt + rng.normal(0, 1), 1.0).astype(np.float64)
         motion[:, 2] += rng.normal(0, 0.7, 2)

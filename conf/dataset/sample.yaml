@@ -1,2 +1,2 @@
-# The ORL faces with simulated bursts, from data_manifests/sample.
+# The ORL faces with simulated bursts, which come with the package. A built demonstration, and no evidence.
 name: sample

@@ -24,14 +24,13 @@ def find() -> Path:
 
 
 def create(folder: Path) -> None:
-    """A workspace that runs the sample. Files that are already there are never replaced."""
+    """A workspace that runs the package's sample. Files that are already there are never replaced."""
     from setfr_stages.engine.dvc import set_up_dvc
 
     template = template_root()
     sources = {PARAMS: Path(__file__).parents[1] / "settings" / PARAMS.name}
-    for pattern in (str(DVC_FILE), "conf/*.json", "conf/*/*.yaml", "data_manifests/**/*"):
-        found = (file for file in template.glob(pattern) if file.is_file() and "__pycache__" not in file.parts)
-        sources |= {file.relative_to(template): file for file in found}
+    for pattern in (str(DVC_FILE), "conf/*.json", "conf/*/*.yaml", "data_manifests/template/*"):
+        sources |= {file.relative_to(template): file for file in template.glob(pattern)}
     taken = [name for name in (*sources, *OUTPUTS, REPORTS) if (folder / name).exists()]
     if taken:
         raise InputError(f"{folder} already has {taken[0]}. Nothing was changed; name a new or empty folder.")

@@ -10,11 +10,15 @@ from ruamel.yaml import YAML, YAMLError
 
 from setfr.datasets.layouts import LAYOUTS
 from setfr.errors import InputError, suggestion
+from setfr_stages.settings.encoder import over_preset
 from setfr_stages.settings.plugin import with_checked_options
 from setfr_stages.settings.sections import Settings
 from setfr_stages.storage.files import write_text
 from setfr_stages.storage.places import PARAMS
-from setfr_stages.storage.template import SAMPLE, template_root
+from setfr_stages.storage.template import SAMPLE_SETTINGS, sample_folder, template_root
+
+DEFAULT = "default"
+"""As a value in `aggregate`, it is the same as leaving the key out."""
 
 
 def load_settings(workspace: Path) -> Settings:
@@ -52,7 +56,10 @@ def _validated(params: dict[str, Any], workspace: Path, context: dict[str, Path]
     encoder = _named(sections["encoder"] or "default", "encoder")
     if encoder["name"] == "default":
         encoder["name"] = "sface" if sections["dataset"]["name"] == "sample" else "auraface"
-    sections["encoder"] = _preset("encoder", encoder["name"], "encoder", workspace) | encoder
+    sections["encoder"] = over_preset(_preset("encoder", encoder["name"], "encoder", workspace), encoder)
+    if isinstance(aggregate := sections["aggregate"], dict):
+        chosen = {key: value for key, value in aggregate.items() if value != DEFAULT}
+        sections["aggregate"] = _pooling_of_the_sample(sections) | chosen
     train = sections["train"]
     if isinstance(train, dict) and train.get("dataset") is not None:
         train["dataset"] = _dataset(train["dataset"], "train.dataset", workspace)
@@ -93,11 +100,19 @@ def _preset(kind: str, name: str, key: str, workspace: Path) -> dict[str, Any]:
 def _dataset(section: Any, key: str, workspace: Path) -> dict[str, Any]:
     named = _named(section, key)
     if named["name"] == "sample":
-        own = workspace / SAMPLE
         if named.get("root"):
             raise InputError(f"{key}.root is set, but the dataset is the sample. Add {key}=folder or another layout.")
-        named["root"] = str(own if own.is_dir() else template_root() / SAMPLE)
+        named["root"] = str(sample_folder(workspace))
     return _preset("dataset", named["name"], key, workspace) | named
+
+
+def _pooling_of_the_sample(sections: dict[str, Any]) -> dict[str, Any]:
+    """These lie with its pictures, so an older copy has none. Matching by the best pair pools nothing."""
+    dataset, evaluate = sections["dataset"], sections["evaluate"]
+    if dataset["name"] != "sample" or (isinstance(evaluate, dict) and evaluate.get("matching") == "best_pair"):
+        return {}
+    file = Path(dataset["root"], SAMPLE_SETTINGS)
+    return _read_yaml(file, "safe").get("aggregate", {}) if file.is_file() else {}
 
 
 def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from setfr.errors import InputError
-from setfr_stages.settings.load import setting_names, unknown_key, validate, validate_typed
+from setfr_stages.settings.load import DEFAULT, setting_names, unknown_key, validate, validate_typed
 from setfr_stages.settings.sections import Settings
 
 _CHOSEN_BY_NAME = ("dataset", "encoder", "train.dataset")
@@ -40,6 +40,8 @@ def apply_overrides(
             _assign(changed, key, typed[key])
 
     plain = [key for key in typed if key not in (*_CHOSEN_BY_NAME, *options) and not key.endswith(".name")]
+    # `default` is saved as it is. What it comes to now would follow the user from the sample to their own data.
+    plain = [key for key in plain if not (key.startswith("aggregate.") and typed[key] == DEFAULT)]
     take(plain, validate_typed(changed, workspace, typed_in or Path.cwd()))
     if "aggregate.method" in typed and not _same_method(params, typed["aggregate.method"], workspace):
         changed["aggregate"].pop("options", None)

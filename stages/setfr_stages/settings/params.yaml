@@ -13,8 +13,8 @@ encoder:
 aggregate:
   method: qa_gmp
   lambda: 1.0
-  quality: norm  # `fitted` suits any encoder. It needs training people, as these two do:
-  whiten: false
+  quality: default  # fitted for the sample, else norm
+  whiten: default  # true for the sample, else false. It needs training people, as `fitted` and `cohort` do
   cohort: false
 
 train:

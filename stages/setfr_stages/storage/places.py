@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
+from setfr_stages.storage.template import is_borrowed, template_root
+
 DVC_FILE = Path("dvc.yaml")
 DVC_LOCK = Path("dvc.lock")
 PARAMS = Path("conf/params.yaml")
-SAMPLE = Path("data_manifests/sample")
 PLANS = Path("plan")
 REPORTS = Path("reports")
 WORK = Path(".work")
@@ -33,7 +34,14 @@ def is_workspace(folder: Path) -> bool:
 
 
 def stored_path(path: str | Path, workspace: Path | None) -> str:
-    """A path as it is stored: from the workspace if it is inside, so that a copy uses its own files."""
+    """A path as it is stored: from the workspace if it is inside, so that a copy uses its own files.
+
+    The package's sample is stored as the workspace's own would be, since a clone may have another installation.
+    """
+    if workspace and Path(path).is_relative_to(template_root()):
+        shipped = Path(path).relative_to(template_root())
+        if is_borrowed(shipped, workspace):
+            return shipped.as_posix()
     for base in (workspace, _original(workspace)) if workspace else ():
         if base and Path(path).is_relative_to(base):
             inside = Path(path).relative_to(base).as_posix()
@@ -47,6 +55,8 @@ def found_path(stored: str, workspace: Path) -> Path:
     The checkout of `dvc exp run --temp` lacks whatever git ignores, so there a folder, or a file that it
     lacks, is the original workspace's.
     """
+    if is_borrowed(stored, workspace):
+        return template_root() / stored
     original = _original(workspace)
     return original / stored if original and not (workspace / stored).is_file() else workspace / stored
 

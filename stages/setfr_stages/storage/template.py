@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 SAMPLE = Path("data_manifests/sample")
+SAMPLE_SETTINGS = "settings.yaml"
 
 
 @cache
@@ -19,6 +20,10 @@ def template_root() -> Path:
 def is_borrowed(path: str | Path, workspace: Path) -> bool:
     """Whether a path from the workspace leads into the package's sample, which serves any that has no copy."""
     return Path(path).is_relative_to(SAMPLE) and not (workspace / SAMPLE).is_dir()
+
+
+def sample_folder(workspace: Path) -> Path:
+    return (template_root() if is_borrowed(SAMPLE, workspace) else workspace) / SAMPLE
 
 
 def sample_manifest() -> Path:

@@ -86,6 +86,34 @@ def test_only_the_sample_defaults_to_the_small_encoder(root):
     assert override(root, "dataset=folder", "dataset.root=a").encoder.name == "auraface"
 
 
+def test_the_samples_settings_stay_with_the_sample(root):
+    own = ["whiten=true", "quality=fitted"]
+    assert override(root, "aggregate.lambda=2", "aggregate.whiten=default").aggregate.calibration == own
+    mine = override(root, "dataset=folder", "dataset.root=a", "train.dataset=sample").aggregate
+    assert (mine.whiten, mine.quality, mine.lam) == (False, "norm", 2)
+    assert override(root, "dataset=sample").aggregate.calibration == own
+
+
+def test_the_samples_settings_yield_to_the_users(root):
+    assert not override(root, "evaluate.matching=best_pair").aggregate.whiten
+    assert override(root, "evaluate.matching=pooled", "aggregate.whiten=false").aggregate.calibration == [
+        "quality=fitted"
+    ]
+    assert override(root, "aggregate.quality=norm").aggregate.calibration == []
+
+
+def test_a_workspace_with_an_older_copy_of_the_sample_keeps_its_pictures_and_settings(root):
+    (own := root / "data_manifests/sample").mkdir()
+    (root / "conf/params.yaml").write_text("aggregate:\n  method: qa_gmp\n")
+    settings = load_settings(root)
+    assert (settings.dataset.root, settings.aggregate.calibration) == (str(own), [])
+
+
+def test_init_writes_few_files_and_no_picture(root):
+    files = [file for file in root.rglob("*") if file.is_file()]
+    assert len(files) < 60 and {file.suffix for file in files} == {"", ".yaml", ".json", ".csv"}
+
+
 def test_init_replaces_nothing(root):
     (root / "conf/params.yaml").write_text("mine")
     with pytest.raises(InputError, match="already has"):
