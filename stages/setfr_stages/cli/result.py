@@ -16,8 +16,9 @@ from setfr.evaluation.readings import (
 )
 from setfr_stages.engine.planned import read_plan
 from setfr_stages.engine.plans import ReportPlan
+from setfr_stages.storage.baselines import read_baselines
 from setfr_stages.storage.files import read_json
-from setfr_stages.storage.places import METRICS, REPORT, REPORTS
+from setfr_stages.storage.places import METRICS, REPORT, REPORTS, stage_folder
 
 
 def print_result(workspace: Path) -> None:
@@ -30,6 +31,7 @@ def print_result(workspace: Path) -> None:
     if "auto" in metrics:
         print(f"Recipe: {metrics['auto']}")
     print_summary(metrics)
+    _print_baselines(read_baselines(workspace / stage_folder("report")))
     for notice in plan.notices:
         print(f"Note: {notice}")
     print(f"Report: {workspace / REPORTS / REPORT}", flush=True)
@@ -63,6 +65,13 @@ def print_summary(metrics: Metrics) -> None:
         )
     for note in metrics.get("notes", []):
         print(note)
+
+
+def _print_baselines(methods: dict[str, Reading]) -> None:
+    if methods:
+        rows = [[name, _cell(reading)] for name, reading in methods.items()]
+        print(f"\n{plain_table([['With the same settings', next(iter(methods.values())).label], *rows])}")
+        print("The sample is a built demonstration, and no evidence for any method.\n")
 
 
 def _print_thresholds(metrics: Metrics) -> None:

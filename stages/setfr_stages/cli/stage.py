@@ -18,7 +18,7 @@ PLANNED = "SETFR_PLANNED"
 
 def stages(module: str) -> Callable[..., None]:
     """Imported only when asked for, so that no stage waits for another's packages."""
-    run: Callable[..., None] = import_module(f"setfr_stages.{module}").run
+    run: Callable[..., None] = import_module(f"setfr_stages.{'cli.baselines' if module == 'report' else module}").run
     return run
 
 

@@ -21,6 +21,7 @@ from setfr_stages.report.provenance import (
 )
 from setfr_stages.report.rendering import render
 from setfr_stages.report.thumbnails import contact_sheet, read_thumbnails
+from setfr_stages.storage.baselines import read_baselines
 from setfr_stages.storage.files import write_text
 from setfr_stages.storage.places import REPORT
 
@@ -44,6 +45,7 @@ def run(job: Job[ReportPlan]) -> None:
         aggregate=settings.aggregate,
         settings=settings_rows(_settings_used(job), private),
         coverage=read_coverage(job),
+        baselines=read_baselines(job.out),
         sheet=contact_sheet(job),
         **_accuracy(job, metrics),
         **_templates(job, metrics),
