@@ -17,8 +17,7 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	@test -e .git || .venv/bin/dvc config --local core.no_scm true
-	.venv/bin/dvc repro
-	@.venv/bin/python -m setfr_stages.cli.result
+	@.venv/bin/setfr-pipe run
 
 # Tests start hundreds of commands, which the bytecode makes quicker wherever Python is told to write none.
 test: $(READY)
