@@ -1,9 +1,11 @@
 """The `index` stage: a dataset's files become checked tables of faces, templates and pairs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
+from setfr.datasets.copies import about_copies
 from setfr.datasets.exclusions import exclude, read_exclusions
 from setfr.datasets.index import Index, empty_index
 from setfr.datasets.read import read_dataset
@@ -38,9 +40,9 @@ def run(job: Job[IndexPlan]) -> None:
     if index.left_out:
         out.write_whole(whole, plan.dataset.name)
         print(index.left_out, flush=True)
-    for note in index.notes:
+    out.write(replace(index, copies=about_copies(index)), plan.dataset.name)
+    for note in out.notes:
         warn(note)
-    out.write(index, plan.dataset.name)
 
 
 def _as_planned(job: Job[IndexPlan]) -> Survey:

@@ -51,3 +51,30 @@ def test_no_dataset_gives_empty_tables_with_the_same_columns(tmp_path):
 def test_settings_that_do_not_fit(settings, message):
     with pytest.raises(ValidationError, match=message):
         DatasetSettings(**settings)
+
+
+@pytest.mark.parametrize("pairs", [None, "a/1.jpg,a/copy.jpg\na/1.jpg,a/2.jpg\na/1.jpg,b/1.jpg\n"])
+def test_a_genuine_pair_that_is_one_file_twice_is_named_until_it_is_excluded(pairs, tmp_path, write, capsys):
+    for name, content in {"a/1.jpg": "x", "a/copy.jpg": "x", "a/2.jpg": "y", "b/1.jpg": "x"}.items():
+        write(f"root/{name}", content)
+    folder = {"name": "folder", "root": str(tmp_path / "root"), "pairs": pairs and str(write("p.csv", pairs))}
+    run(tmp_path / "all", DatasetSettings(**folder))
+    assert (
+        "In 1 genuine pair(s) the same file is on both sides, such as a/1.jpg and a/copy.jpg" in capsys.readouterr().err
+    )
+    run(tmp_path / "less", DatasetSettings(**folder, exclude=str(write("x.csv", "template\na/copy.jpg\n"))))
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(("listed", "saved"), [("caf\u00e9", "cafe\u0301"), ("cafe\u0301", "caf\u00e9")])
+def test_accents_find_their_file_however_they_are_written(listed, saved, tmp_path, write):
+    write(f"{saved}/{saved}.jpg")
+    write(
+        "manifest.csv",
+        f"subject,template,path,split\na,1,{listed}/{listed}.jpg,test\na,2,\u00e9/2.jpg,test\nb,3,3.jpg,test\n",
+    )
+    dataset = DatasetSettings(name="manifest", root=str(tmp_path))
+    assert run(tmp_path / "out", dataset)["faces"]["file_sha256"].is_null().to_list() == [False, True, True]
+    before = survey(IndexPlan(dataset=dataset), tmp_path).plan
+    write(f"{saved}/{saved}.jpg", "another photo")
+    assert survey(IndexPlan(dataset=dataset), tmp_path).plan != before

@@ -50,6 +50,8 @@ class Index:
     """False if the subjects are only made up from the genuine pairs, so that one person may have many."""
     left_out: str | None = None
     """Says how much of the dataset has been excluded, and names nobody."""
+    copies: str | None = None
+    """Warns of genuine pairs that are one file twice. Unlike the `notes`, it depends on what is excluded."""
 
 
 def empty_index() -> Index:

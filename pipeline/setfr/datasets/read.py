@@ -14,4 +14,10 @@ def read_dataset(source: Source, training: bool = False) -> Index:
             f"This protocol has {index.pairs.height:,} pairs, and the published one has "
             f"{layout.published_pairs:,}. The results are not comparable with published figures."
         )
+    if not training and layout.unread:
+        index.notes.append(
+            f"Not read: {', '.join(layout.unread)}. If that lists the pairs to compare, name it in dataset.pairs "
+            "(for LFW's own, use dataset=lfw). Without a list, all test templates are compared, or all probes with "
+            "the gallery."
+        )
     return index

@@ -1,9 +1,12 @@
 """Listing the photos and videos under a folder, with the standard library alone."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
+from setfr.datasets.formats import about_known
 from setfr.errors import InputError
 from setfr.faces.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
@@ -71,6 +74,24 @@ def relative_path(written: str, root: Path) -> str:
     return Path(os.path.relpath(path, os.path.realpath(root))).as_posix()
 
 
+def accents_on_disk(root: Path) -> Callable[[str], str]:
+    """Spells a path under `root` as the disk does. macOS writes é as e and an accent, and most editors do not."""
+
+    @cache
+    def names(folder: str) -> dict[str, str]:
+        found = entries(root / folder) if os.path.isdir(root / folder) else []
+        return {normalize("NFC", entry.name): entry.name for entry in found}
+
+    def spelt(path: str) -> str:
+        if path.isascii() or os.path.lexists(root / path):
+            return path
+        above, slash, name = path.rpartition("/")
+        folder = spelt(above)
+        return folder + slash + names(folder).get(normalize("NFC", name), name)
+
+    return spelt
+
+
 def contents(folder: Path) -> str:
     """A folder's first few entries, for a message about a wrong root."""
     names = [entry.name + "/" * entry.is_dir() for entry in entries(folder)]
@@ -81,4 +102,5 @@ def contents(folder: Path) -> str:
 def wrong_root(root: Path, wanted: str, way_out: str = "") -> InputError:
     """The error that says what was looked for under `root` and what is there."""
     way_out = way_out or "Set the dataset's root to the folder that holds them."
-    return InputError(f"{root}: looked for {wanted}, and found {contents(root)}. {way_out}")
+    known = about_known(entry.name for entry in entries(root))
+    return InputError(f"{root}: looked for {wanted}, and found {contents(root)}. {way_out}{known}")

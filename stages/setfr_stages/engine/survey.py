@@ -12,7 +12,7 @@ from setfr.datasets.walk import is_media, walk
 from setfr.errors import InputError
 from setfr_stages.engine.plans import IndexPlan
 from setfr_stages.engine.progress import Progress
-from setfr_stages.storage.hashes import file_sha256
+from setfr_stages.storage.hashes import digest, file_sha256
 from setfr_stages.storage.inventory import Inventory
 from setfr_stages.storage.kept import index_copy
 from setfr_stages.storage.places import WORK, found_path, stage_folder, stored_path
@@ -74,12 +74,14 @@ def _survey_whole(plan: IndexPlan, last: IndexPlan | None, copy: Path, workspace
                 raise
             lists = last.reads | {str(path): file_sha256(path, work) for path in left}
         return _away(last, copy, lists)
+    if layout.unread:  # The index warns of them.
+        files = digest([files, layout.unread])
     now = plan.model_copy(update={"files": files, "reads": _lists(layout, work)})
     if not last:
         return Survey(now, gone=_gone_on_the_way(now, layout.root, workspace))
     if last.files == files:
         return Survey(now)
-    return Survey(now, gone=_gone(copy, layout.root, workspace)) if present else _away(last, copy, now.reads)
+    return Survey(now, gone=_gone(copy, layout.root, workspace)) if present != 0 else _away(last, copy, now.reads)
 
 
 def _away(last: IndexPlan, copy: Path, lists: dict[str, str]) -> Survey:

@@ -1,7 +1,7 @@
 """The `dataset` section, which also serves as `train.dataset`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
@@ -12,7 +12,7 @@ from setfr_stages.settings.base import FilePath, Section
 if TYPE_CHECKING:
     from setfr.datasets.layouts.base import Source
 
-_LATER = ("exclude",)
+_LATER = ("protocol", "exclude")
 
 
 class DatasetSettings(Section):
@@ -24,6 +24,7 @@ class DatasetSettings(Section):
     pairs: FilePath | None = None
     aligned: bool = False
     fps: float = Field(default=5.0, gt=0)
+    protocol: Literal["fp", "ff"] | None = None
     exclude: FilePath | None = None
 
     @model_serializer(mode="wrap")
@@ -38,14 +39,21 @@ class DatasetSettings(Section):
             raise ValueError(f"{name!r} is not a dataset layout. {suggestion(name, LAYOUTS)}")
         return name
 
+    @field_validator("protocol", mode="before")
+    @classmethod
+    def _in_either_case(cls, protocol: object) -> object:
+        return protocol.lower() if isinstance(protocol, str) else protocol
+
     @model_validator(mode="after")
     def _fits_the_layout(self) -> Self:
         if self.root is None and self.name != "sample":
             raise ValueError(f"the {self.name} dataset needs a root. Set it to the data's folder")
         if self.manifest is not None and self.name != "manifest":
             raise ValueError(f"the {self.name} dataset reads no manifest. Use dataset=manifest")
-        if self.pairs is not None and self.name.startswith("ijb"):
+        if self.pairs is not None and self.name.startswith(("ijb", "cfp", "pack")):
             raise ValueError(f"the {self.name} dataset has its own pair list. Leave pairs unset")
+        if self.protocol is not None and self.name != "cfp":
+            raise ValueError(f"the {self.name} dataset has no protocols to choose from. Leave protocol unset")
         return self
 
     def source(self, images: bool) -> "Source":
@@ -54,4 +62,4 @@ class DatasetSettings(Section):
 
         assert self.root, "loading the settings gives the sample its root"
         manifest, pairs = (Path(path) if path else None for path in (self.manifest, self.pairs))
-        return Source(self.name, Path(self.root), images, manifest, pairs, self.fps)
+        return Source(self.name, Path(self.root), images, manifest, pairs, self.fps, self.protocol)

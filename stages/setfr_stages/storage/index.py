@@ -51,6 +51,7 @@ class IndexFolder:
             "notes": index.notes,
             "names_people": index.names_people,
             "left_out": index.left_out,
+            "copies": index.copies,
         }
         write_json(about, self._about_file)
 
@@ -110,7 +111,8 @@ class IndexFolder:
 
     @property
     def notes(self) -> list[str]:
-        return list(self._about()["notes"])
+        about = self._about()
+        return [*about["notes"], *filter(None, [about.get("copies")])]
 
     @property
     def names_people(self) -> bool:

@@ -123,3 +123,11 @@ def test_a_survey_imports_nothing_heavy(tmp_path, write):
         "print(sorted({'numpy', 'polars', 'pyarrow'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("images", [False, True])
+def test_a_pair_list_that_turns_up_unread_makes_the_index_warn(images, write, look):
+    write("manifest.csv", "subject,template,path\na,1,1.jpg\n")
+    before = look("manifest", images=images)
+    write("pairs.txt")
+    assert look("manifest", images=images) != before

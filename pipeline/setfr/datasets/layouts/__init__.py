@@ -6,6 +6,7 @@ To add one, write a module with `find(source) -> Layout` and give it a line in `
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from setfr.datasets.formats import about_known
 from setfr.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ LAYOUTS = {
     "folder": "folder",
     "manifest": "manifest",
     "lfw": "lfw",
+    "cfp": "cfp",
     "ytf": "ytf",
     "ijba": "ijba",
     "ijbb": "ijb",
@@ -28,7 +30,8 @@ def locate(source: "Source") -> "Layout":
     """Find a dataset's files, or say what was looked for and what is there. Imports nothing heavy."""
     if not source.root.is_dir():
         problem = "is a file" if source.root.exists() else "does not exist"
-        raise InputError(f"{source.root} {problem}. Set the {source.name} dataset's root to its folder.")
+        known = about_known([source.root.name]) if source.root.exists() else ""
+        raise InputError(f"{source.root} {problem}. Set the {source.name} dataset's root to its folder.{known}")
     for key, path in (("manifest", source.manifest), ("pairs", source.pairs)):
         if path and not path.is_file():
             raise InputError(f"{path} is not a file. Correct the dataset's {key} setting.")

@@ -1,9 +1,13 @@
 """What a layout is given, what it gives back, and the searches that layouts share."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from setfr.datasets.deferred import pl
+from setfr.datasets.formats import looks_like_pairs
 from setfr.datasets.listing import Listing
 from setfr.datasets.walk import entries, is_media, walk, wrong_root
 from setfr.errors import InputError
@@ -19,9 +23,10 @@ class Source:
     manifest: Path | None = None
     pairs: Path | None = None
     fps: float = 5.0
+    protocol: str | None = None
 
 
-def in_folders(layout: "Layout", wanted: Callable[[str], bool] = is_media) -> Iterator[str]:
+def in_folders(layout: Layout, wanted: Callable[[str], bool] = is_media) -> Iterator[str]:
     """The `wanted` files below a layout's folders, from its root."""
     for folder in layout.folders:
         prefix = "" if folder == layout.root else f"{folder.name}/"
@@ -32,18 +37,27 @@ def in_folders(layout: "Layout", wanted: Callable[[str], bool] = is_media) -> It
 class Layout:
     """A dataset as found on disk, and the function that reads it."""
 
-    read: Callable[["Layout", Source], Listing]
+    read: Callable[[Layout, Source], Listing]
     root: Path
     """Where image paths start."""
     lists: dict[str, Path] = field(default_factory=dict)
     """The protocol's files, by purpose."""
     folders: tuple[Path, ...] = ()
     """The folders whose images it may use."""
-    files: Callable[["Layout"], Iterator[str]] = in_folders
+    files: Callable[[Layout], Iterator[str]] = in_folders
     """Names, from the root, every photo and video that it may use."""
     files_are_rows: bool = False
     """Whether those files say which faces there are, so that they matter even with precomputed embeddings."""
     published_pairs: int | None = None
+    unread: tuple[str, ...] = ()
+    """Files in the root that look like lists of pairs, and are not read."""
+
+
+def with_any_suffix(stems: pl.Series, layout: Layout, source: Source) -> pl.Series:
+    """The paths of a benchmark's photos: the published `.jpg`, or else whatever each was saved as."""
+    files = sorted(in_folders(layout), key=lambda name: name.endswith(".jpg")) if source.images else []
+    found = {name.rpartition(".")[0]: name for name in files}
+    return pl.Series([found.get(stem, f"{stem}.jpg") for stem in stems])
 
 
 def first_found(paths: Iterable[Path]) -> Path | None:
@@ -73,3 +87,9 @@ def own_pairs(source: Source) -> dict[str, Path]:
     """The user's pairs file, if there is one, as `Layout.lists` holds it."""
     pairs = source.pairs or table_called("pairs", source.root)
     return {"pairs": pairs} if pairs else {}
+
+
+def unread_pairs(root: Path, lists: Mapping[str, Path]) -> tuple[str, ...]:
+    """`Layout.unread`, for a dataset that would take a pairs file and has none among its `lists`."""
+    files = (entry.name for entry in entries(root) if not entry.is_dir() and root / entry.name not in lists.values())
+    return () if "pairs" in lists else tuple(filter(looks_like_pairs, files))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from pathlib import Path
 
 from setfr.datasets.deferred import pl
-from setfr.datasets.layouts.base import Layout, Source, own_pairs
+from setfr.datasets.formats import about_known
+from setfr.datasets.layouts.base import Layout, Source, own_pairs, unread_pairs
 from setfr.datasets.listing import Listing
 from setfr.datasets.tables.cells import as_id, with_file
 from setfr.datasets.tables.pairs import add_own_pairs
@@ -22,7 +22,10 @@ _SPLITS = {"train", "test", "val", "valid", "validation", "dev"}
 def find(source: Source) -> Layout:
     if source.images and not any(entry.is_dir() for entry in entries(source.root)):
         raise wrong_root(source.root, "a folder of photos or videos for each person")
-    return Layout(read, source.root, own_pairs(source), (source.root,), files_are_rows=True)
+    lists = own_pairs(source)
+    return Layout(
+        read, source.root, lists, (source.root,), files_are_rows=True, unread=unread_pairs(source.root, lists)
+    )
 
 
 def read(layout: Layout, source: Source) -> Listing:
@@ -40,7 +43,7 @@ def read(layout: Layout, source: Source) -> Listing:
     loose, rows = rows.filter(~placed)["path"], rows.filter(placed)
     if rows.is_empty():
         wanted = "gallery/<person>/<photo or video>" if depth else "<person>/<photo or video>"
-        raise wrong_root(root, f"files laid out as {wanted}")
+        raise wrong_root(root, f"files laid out as {wanted}", " ".join(notes))
     if len(loose):
         notes.append(f"Ignored {len(loose):,} files in no person's folder, such as {loose[0]}.")
     role = parts.list.first().str.to_lowercase().replace(_ROLES) if depth else pl.lit(None)
@@ -56,7 +59,7 @@ def read(layout: Layout, source: Source) -> Listing:
 
 def _media_files(root: Path) -> tuple[list[str], list[str]]:
     paths: list[str] = []
-    others: Counter[str] = Counter()
+    others: list[str] = []
     for path in walk(root):
         if is_media(path):
             try:
@@ -65,9 +68,21 @@ def _media_files(root: Path) -> tuple[list[str], list[str]]:
                 raise InputError(f"{root}: the name {path!a} is not UTF-8. Rename it.") from error
             paths.append(path)
         elif "/" in path:
-            others[ascii(os.path.splitext(path)[1].lower())] += 1
-    kinds = ", ".join(f"{count:,} ending in {suffix}" for suffix, count in others.most_common(5))
-    return paths, [f"Ignored files that are no known photo or video: {kinds}."] if others else []
+            others.append(path.encode(errors="replace").decode())
+    return paths, [_about_others(others)] if others else []
+
+
+def _about_others(paths: list[str]) -> str:
+    """Counts the files that are passed over for their extension, and names one of each common kind."""
+    kinds: dict[str, list[str]] = {}
+    for path in paths:
+        kinds.setdefault(os.path.splitext(path)[1].lower(), []).append(path)
+    common = sorted(kinds.items(), key=lambda kind: -len(kind[1]))[:5]
+    named = ", ".join(
+        f"{len(own):,} {f'ending in {suffix!r}' if suffix else 'with none'} ({own[0]})" for suffix, own in common
+    )
+    advice = about_known(paths) or " If they are photos, rename them, or list them in a manifest."
+    return f"Ignored {len(paths):,} file(s) whose extension is that of no known photo or video: {named}.{advice}"
 
 
 def _has_roles(root: Path, tops: set[str]) -> bool:

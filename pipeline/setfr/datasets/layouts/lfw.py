@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from setfr.datasets.deferred import pl
-from setfr.datasets.layouts.base import Layout, Source, first_found
+from setfr.datasets.layouts.base import Layout, Source, first_found, with_any_suffix
 from setfr.datasets.listing import Listing
 from setfr.datasets.tables.cells import with_file
 from setfr.datasets.tables.sheet import open_text, place
@@ -49,6 +49,6 @@ def read(layout: Layout, source: Source) -> Listing:
         photos |= {(words[0], a), (words[2], b)}
         pairs.append((a, b, position // per_fold + 1, line))
     rows = pl.DataFrame(sorted(photos), schema=["subject", "template"], orient="row")
-    rows = rows.with_columns(path=pl.format("{}/{}.jpg", "subject", "template"))
+    rows = rows.with_columns(path=with_any_suffix(rows["subject"] + "/" + rows["template"], layout, source))
     table = pl.DataFrame(pairs, schema=["a", "b", "fold", "line"], orient="row")
     return Listing(with_file(rows, path), [with_file(table, path)], fold_kind="accuracy")

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from setfr.datasets.deferred import pl
 from setfr.datasets.labels import LABEL
-from setfr.datasets.layouts.base import Layout, Source, own_pairs, table_called
+from setfr.datasets.layouts.base import Layout, Source, own_pairs, table_called, unread_pairs
 from setfr.datasets.listing import Listing
 from setfr.datasets.tables import cells
 from setfr.datasets.tables.columns import MANIFEST, SIZED_BOX, open_manifest, spellings
 from setfr.datasets.tables.geometry import read_geometry
 from setfr.datasets.tables.pairs import add_own_pairs
 from setfr.datasets.videos import is_video, sample_videos
-from setfr.datasets.walk import relative_path, wrong_root
+from setfr.datasets.walk import accents_on_disk, relative_path, wrong_root
 from setfr.errors import InputError
 
 _WORDS = {"split": spellings(train="", test="", val="valid validation"), "role": spellings(gallery="", probe="")}
@@ -26,7 +26,8 @@ def find(source: Source) -> Layout:
     if manifest is None:
         way_out = "Correct the dataset's root, or name the file in its manifest setting."
         raise wrong_root(source.root, "manifest.csv or manifest.parquet", way_out)
-    return Layout(read, source.root, {"manifest": manifest} | own_pairs(source), files=_listed_files)
+    lists = {"manifest": manifest} | own_pairs(source)
+    return Layout(read, source.root, lists, files=_listed_files, unread=unread_pairs(source.root, lists))
 
 
 def read(layout: Layout, source: Source) -> Listing:
@@ -66,7 +67,8 @@ def _read_labels(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _read_paths(rows: pl.DataFrame, layout: Layout, source: Source) -> pl.DataFrame:
-    paths = (None if path is None else relative_path(path, layout.root) for path in rows["path"])
+    on_disk = accents_on_disk(layout.root) if source.images else str
+    paths = (None if path is None else on_disk(relative_path(path, layout.root)) for path in rows["path"])
     rows = rows.with_columns(path=pl.Series(paths, dtype=pl.String))
     frame = cells.whole_numbers(rows, "frame", 2**31 - 1) if "frame" in rows else None
     # A still that was cut from a video may carry its frame number, which locates nothing.
@@ -95,7 +97,8 @@ def _read_paths(rows: pl.DataFrame, layout: Layout, source: Source) -> pl.DataFr
 
 def _listed_files(layout: Layout) -> Iterator[str]:
     """The manifest is read because its paths may lead anywhere, inside the root or not."""
-    return (relative_path(written, layout.root) for written in dict.fromkeys(_written_paths(layout.lists["manifest"])))
+    on_disk, written = accents_on_disk(layout.root), dict.fromkeys(_written_paths(layout.lists["manifest"]))
+    return (on_disk(relative_path(path, layout.root)) for path in written)
 
 
 def _written_paths(manifest: Path) -> Iterator[str]:

@@ -63,7 +63,8 @@ def read_cells(sheet: Sheet, wanted: Collection[str]) -> pl.DataFrame:
     """All of `blocks` as one table, which has at least one row."""
     parts = [block for block in blocks(sheet, wanted) if block.height]
     if not parts:
-        raise InputError(f"{sheet.path} has a header and no rows. Add a row for each face.")
+        problem = "has a header and no rows. Add a row for each face" if sheet.header else "has no rows. Restore it"
+        raise InputError(f"{sheet.path} {problem}.")
     return pl.concat(parts)
 
 
@@ -124,13 +125,13 @@ def numbers(rows: pl.DataFrame, name: str, separator: str = ",") -> pl.Series:
     return rows.select(value.alias(name)).to_series()
 
 
-def whole_numbers(rows: pl.DataFrame, name: str, largest: int) -> pl.Series:
-    """A text column as Int32 from 0 to `largest`, null where blank."""
+def whole_numbers(rows: pl.DataFrame, name: str, largest: int, smallest: int = 0) -> pl.Series:
+    """A text column as Int32 from `smallest` to `largest`, null where blank."""
     values = numbers(rows, name)
     refuse(
         rows,
-        pl.lit((values < 0) | (values > largest) | (values != values.floor())),
-        lambda row: f"{name} is {row[name]!r}. Write a whole number from 0 to {largest}.",
+        pl.lit((values < smallest) | (values > largest) | (values != values.floor())),
+        lambda row: f"{name} is {row[name]!r}. Write a whole number from {smallest} to {largest}.",
     )
     return values.cast(pl.Int32)
 

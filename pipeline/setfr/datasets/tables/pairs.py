@@ -58,9 +58,14 @@ def add_own_pairs(listing: Listing, path: Path | None) -> Listing:
 
 
 def benchmark_pairs(path: Path, separator: str, labelled: bool) -> Iterator[pl.DataFrame]:
-    """Stream a headerless list of `a b` or `a b label` lines, which may run to gigabytes."""
+    """Stream a list of `a b` or `a b label` lines, which may run to gigabytes.
+
+    Ids are numbers. A first line of words is a header, as in some releases of IJB-C's match.csv.
+    """
     names = ["a", "b", "same"] if labelled else ["a", "b"]
     for block in plain_blocks(path, names, separator):
+        if block.height and block["line"][0] == 1 and all(side[:1].isalpha() for side in block.select("a", "b").row(0)):
+            block = block[1:]
         if labelled:
             cells.refuse(
                 block,

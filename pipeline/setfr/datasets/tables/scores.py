@@ -58,6 +58,7 @@ def _from_file(path: Path, rows: pl.DataFrame, root: Path, source_rows: int) -> 
 
     cells.require(scores, ["path"])
     scores = scores.with_columns(path=pl.Series([relative_path(name, root) for name in scores["path"]]))
+    scores, rows = (table.with_columns(pl.col("path").str.normalize("NFC")) for table in (scores, rows))
     videos = rows.filter(pl.col("frame").is_not_null())["path"].unique().implode()
     frame = cells.whole_numbers(scores, "frame", 2**31 - 1) if "frame" in scores else None
     scores = scores.with_columns(frame=pl.when(pl.col("path").is_in(videos)).then(pl.lit(frame, pl.Int32)))

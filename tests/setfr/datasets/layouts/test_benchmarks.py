@@ -109,13 +109,14 @@ def test_nist_lists_with_sighting_ids(name, folder, g, write, read, spell):
     assert index.pairs["same"].to_list() == [True, False]
 
 
-def test_current_ijbc_joins_media_and_checks_its_lists(write, read, spell):
+@pytest.mark.parametrize("heading", ["", "\ufeffENROLL_TEMPLATE_ID,VERIF_TEMPLATE_ID\r\n"])
+def test_current_ijbc_joins_media_and_checks_its_lists(heading, write, read, spell):
     header = f"TEMPLATE_ID,SUBJECT_ID,FILENAME,{BOX}\n"
     one, two, three = "1,5,a.jpg,0,0,9,9\n", "2,6,a.jpg,9,0,9,9\n", "3,5,b.jpg,0,0,9,9\n3,5,c.jpg,0,0,9,9\n"
     lists = {"test1/enroll_templates": one + two, "test1/verif_templates": three}
     for name, rows in (lists | {"test4/gallery_G1": one, "test4/gallery_G2": two, "test4/probes": three}).items():
         write(f"protocols/{name}.csv", header + rows)
-    write("protocols/test1/match.csv", "1,3\n2,3\n")
+    write("protocols/test1/match.csv", heading + "1,3\n2,3\n")
     with pytest.raises(InputError, match=r"line 2: there is no SIGHTING_ID.*ijbc_metadata_with_age.csv"):
         read("ijbc")
     metadata = "SUBJECT_ID,FILENAME,SIGHTING_ID\n5,a.jpg,1\n5,a.jpg,1\n6.0,a.jpg,2\nNaN,b.jpg,9\n5,b.jpg,3\n"
@@ -126,6 +127,7 @@ def test_current_ijbc_joins_media_and_checks_its_lists(write, read, spell):
     index = read("ijbc")
     assert spell(index, "members", "template", "medium") == [("1", 0), ("2", 1), ("3", 2), ("3", 2)]
     assert index.searches.height == 4
+    assert spell(index, "pairs", "a", "b") == [("1", "3"), ("2", "3")]
     write("protocols/test4/probes.csv", header + "3,5,b.jpg,0,0,9,9\n")
     with pytest.raises(InputError, match=r"verif_templates.csv, line 3: template 3 holds c.jpg here"):
         read("ijbc")
@@ -207,6 +209,38 @@ def test_lfw(tmp_path, write, read, spell):
     write("pairs.txt", pairs.removesuffix("Al\t1\tBo\t12\n"))
     with pytest.raises(InputError, match="promises 4 pairs, and it has 3"):
         read("lfw")
+
+
+def test_lfw_saved_as_png(write, read):
+    write("pairs.txt", "1\t1\nAl\t1\t2\nAl\t1\tBo\t1\n")
+    for name in ("Al/Al_0001.png", "Al/Al_0002.PNG", "Bo/Bo_0001.png", "Bo/Bo_0001.jpg"):
+        write(name)
+    assert list(read("lfw", images=True).faces["path"]) == ["Al/Al_0001.png", "Al/Al_0002.PNG", "Bo/Bo_0001.jpg"]
+
+
+def test_cfp_counts_each_view_through_all_people(write, read, spell):
+    for name, text in {"FP/01/same": "10,4\n", "FP/01/diff": "1,5\r\n", "FP/10/same": "5000,2000\n"}.items():
+        write(f"Protocol/Split/{name}.txt", text)
+    with pytest.raises(InputError, match=r"looked for diff\.txt"):
+        read("cfp")
+    write("Protocol/Split/FP/10/diff.txt", "11,1\n")
+    assert spell(read("cfp"), "pairs", "a", "b", "same", "fold") == [
+        ("001/frontal/10", "001/profile/04", True, 1),
+        ("001/frontal/01", "002/profile/01", False, 1),
+        ("500/frontal/10", "500/profile/04", True, 10),
+        ("002/frontal/01", "001/profile/01", False, 10),
+    ]
+    write("Protocol/Split/FF/01/same.txt", "4,7\n")
+    write("Protocol/Split/FF/01/diff.txt", "4,17\n")
+    write("Data/list_name.txt", "Al Ng\nBo\n")
+    write("Data/Images/001/frontal/04.jpg")
+    index = read("cfp", images=True, protocol="ff")
+    assert list(index.faces["path"]) == ["001/frontal/04.jpg", "001/frontal/07.jpg", "002/frontal/07.jpg"]
+    assert list(index.templates["subject"]) == ["Al Ng", "Al Ng", "Bo"]
+    for text, message in (("4,0\n", "line 1: b is '0'"), ("4,11\n", "labelled the same person"), ("", "has no rows")):
+        write("Protocol/Split/FF/01/same.txt", text)
+        with pytest.raises(InputError, match=message):
+            read("cfp", protocol="ff")
 
 
 def test_real_lfw_pairs(shared, read):
