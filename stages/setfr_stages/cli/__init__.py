@@ -120,6 +120,14 @@ def _figures() -> None:
     figures(workspace.find())
 
 
+@app.command("audit")
+def _audit() -> None:
+    """Look for copies, strangers and people under two ids, and say how far they move the rates."""
+    from setfr_stages.cli.audit import audit
+
+    audit(workspace.find())
+
+
 @app.command("doctor")
 def _doctor() -> None:
     """Check the runtime, the dataset and the model, and say how to mend them."""

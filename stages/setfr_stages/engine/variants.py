@@ -1,7 +1,8 @@
-"""Variants of the workspace's settings for `compare` and `sweep`. They leave conf/ and data/ alone."""
+"""Variants of the workspace's settings for `compare`, `sweep` and `audit`. They leave conf/ and data/ alone."""
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -14,6 +15,7 @@ from setfr_stages.settings.load import read_params, validate
 from setfr_stages.settings.overrides import apply_overrides
 from setfr_stages.settings.sections import Settings
 from setfr_stages.storage.index import IndexFolder
+from setfr_stages.storage.inputs import Inputs
 from setfr_stages.storage.places import stage_folder, variant_folder
 from setfr_stages.storage.stamps import read_stamp
 
@@ -22,6 +24,13 @@ class Prepared(NamedTuple):
     """A variant that has been pooled: the job that would evaluate it, and all its settings."""
 
     job: Job[EvaluatePlan]
+    about: ReportPlan
+
+
+class Embedded(NamedTuple):
+    """Results up to `extract`: the `test` dataset's, and a `train` dataset's if there is one."""
+
+    inputs: dict[str, Inputs]
     about: ReportPlan
 
 
@@ -60,11 +69,7 @@ def prepare(
     settings = [validate(apply_overrides(params, one, workspace, typed_in)[0], workspace) for one in overrides]
     planner = Planner(workspace)
     variants = [_Variant(planner.plan(one), workspace) for one in settings]
-    for name, stage in STAGES.items():
-        if name == "evaluate":
-            break
-        for jobs in _calls(name, [variant.job(name) for variant in variants]):
-            run_jobs(stage.module, jobs, stages)
+    _run_until("evaluate", variants, stages)
     return [
         Prepared(cast(Job[EvaluatePlan], variant.job("evaluate")), cast(ReportPlan, variant.plans.stages["report"]))
         for variant in variants
@@ -77,6 +82,23 @@ def indexed(workspace: Path, settings: Settings, stages: Stages) -> IndexFolder:
     if not _finished(job):
         run_jobs("index", [job], stages)
     return IndexFolder(job.out, workspace)
+
+
+def embedded(workspace: Path, settings: Settings, stages: Stages) -> Embedded:
+    """With nothing trained or pooled."""
+    variant = _Variant(Planner(workspace).plan(settings), workspace)
+    _run_until("train", [variant], stages)
+    inputs = {"test": variant.job("train").inputs}
+    if settings.train.dataset:
+        last = variant.job("extract@train")
+        inputs["train"] = Inputs({**last.inputs.folders, "extract": last.out}, workspace)
+    return Embedded(inputs, cast(ReportPlan, variant.plans.stages["report"]))
+
+
+def _run_until(first_left: str, variants: list[_Variant], stages: Stages) -> None:
+    for name in takewhile(lambda name: name != first_left, STAGES):
+        for jobs in _calls(name, [variant.job(name) for variant in variants]):
+            run_jobs(STAGES[name].module, jobs, stages)
 
 
 def _calls(name: str, jobs: list[Job[Plan]]) -> list[list[Job[Plan]]]:

@@ -1,0 +1,158 @@
+"""The audit of a dataset: all four kinds of finding in one table, and what to leave out to be rid of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from setfr.audit.copies import MOST_LOOKED_AT, find_copies
+from setfr.audit.dataset import Compared, Dataset
+from setfr.audit.faces import Faces, Portraits, portraits, read_faces
+from setfr.audit.second_ids import find_second_ids
+from setfr.audit.space import Space, fit_space
+from setfr.audit.strangers import Matches, find_strangers, match_faces
+from setfr.burst.arrays import Ints
+from setfr.metrics.conventions import Bools
+
+KINDS: tuple[str, ...] = ("duplicate", "stranger", "same_person", "overlap")
+FEWEST_PEOPLE = 6
+_SIDE = ("dataset", "split", "person", "subject", "id", "row", "face")
+_TRAINING_FACES_EACH = 50
+_TRAINING_PEOPLE_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`findings` has `kind`, `score`, `evidence` and two sides, surest first within a kind.
+
+    A side is a face: its `dataset`, `split`, `person`, `subject`, template's `id`, `row` and `face`. The second
+    side's columns start with `other_`.
+    """
+
+    findings: pl.DataFrame
+    typical: pl.DataFrame
+    """A few faces of each person, with a side's columns."""
+    exclusions: pl.DataFrame
+    """The `template` ids, `row`s (null for all) and `dataset` to leave out."""
+    sought: tuple[str, ...]
+    """The kinds that this data could have shown."""
+    faces: int
+    people: int
+    notes: list[str]
+
+
+def audit(dataset: Dataset, compared: Compared, training: Dataset | None = None) -> Audit:
+    """Of a separate `training` dataset, only its overlap with the other is sought."""
+    table, notes = dataset.table("test"), []
+    space = fit_space(table, dataset.read)
+    faces = read_faces(table, dataset.read, space)
+    people, own = portraits(faces), len(faces.rows_of)
+    matches = match_faces(faces, people) if own >= FEWEST_PEOPLE else None
+
+    copies, unseen = _duplicates(dataset, faces, compared, matches)
+    parts, sought = [copies], KINDS[:1]
+    if unseen:
+        notes.append(f"The {MOST_LOOKED_AT:,} nearest pairs were judged by pixels, and {unseen:,} more by embeddings.")
+    if matches:
+        parts.append(_strangers(dataset, faces, matches, people))
+        people = _with_training(people, training, space) if training else people
+        parts.append(_second_ids(faces, people, compared))
+        sought = KINDS if people.typical["split"].n_unique() > 1 else KINDS[:3]
+    else:
+        notes.append(
+            f"Under {FEWEST_PEOPLE} people are too few impostors to set a threshold, so only copies were sought."
+        )
+
+    findings = pl.concat(parts, how="diagonal").cast({"kind": pl.Enum(KINDS)})
+    findings = findings.sort("kind", "score", descending=[False, True], maintain_order=True)
+    exclusions, kept = _exclusions(findings, table, training)
+    if kept:
+        notes.append(f"{kept:,} rows are not left out: each is a whole video, most of whose frames are in no finding.")
+    return Audit(findings, people.typical.select(_SIDE), exclusions, sought, len(table), own, notes)
+
+
+def _sides(one: pl.DataFrame, other: pl.DataFrame, score: pl.Series, **more: pl.Expr | pl.Series) -> pl.DataFrame:
+    others = other.select(pl.col(_SIDE).name.prefix("other_"))
+    return one.select(_SIDE).hstack(others).with_columns(score=score, **more)
+
+
+def _duplicates(
+    dataset: Dataset, faces: Faces, compared: Compared, matches: Matches | None
+) -> tuple[pl.DataFrame, int]:
+    """The side to leave out is first: a training person's, else the one less like its person, else the later."""
+    person = np.zeros(int(dataset.members["template"].to_numpy().max()) + 1, int)
+    person[faces.table["template"].to_numpy()] = faces.person
+
+    def matters(a: Ints, b: Ints) -> Bools:
+        return np.asarray(compared(a, b) | (compared.names_people & (person[a] != person[b])))
+
+    copies, unseen = find_copies(faces, matters, dataset.crops)
+    a, b = copies["at"].to_numpy(), copies["other_at"].to_numpy()
+    split = faces.table["split"].to_physical().to_numpy()
+    fit = np.nan_to_num(matches.best, nan=matches.threshold) if matches else np.zeros(len(faces))
+    less_like = (faces.person[a] != faces.person[b]) & (fit[b] < fit[a])
+    turned = np.where(split[a] == split[b], less_like, split[b] > split[a])
+    sides = faces.table[np.where(turned, b, a)], faces.table[np.where(turned, a, b)]
+    return _sides(*sides, copies["score"], kind=pl.lit("duplicate"), evidence=copies["evidence"]), unseen
+
+
+def _strangers(dataset: Dataset, faces: Faces, matches: Matches, people: Portraits) -> pl.DataFrame:
+    """The other side is the person's most typical face."""
+    strangers = find_strangers(faces, matches, dataset.crops)
+    found = faces.table[strangers["at"]]
+    others = found.select("person", at="place").join(people.typical, on="person", maintain_order="left_right")
+    others = others.filter(pl.col("place") != pl.col("at")).unique("at", keep="first", maintain_order=True)
+    return _sides(found, others, strangers["score"], kind=pl.lit("stranger"))
+
+
+def _with_training(people: Portraits, training: Dataset, space: Space) -> Portraits:
+    """Those of a training dataset follow, from a few faces each, since it may hold millions."""
+    table, count = training.table("train", len(people.clear)), pl.len().over("person")
+    table = table.filter(pl.int_range(pl.len()).over("person") * _TRAINING_FACES_EACH % count < _TRAINING_FACES_EACH)
+    batches = table.with_columns(batch=pl.col("person") // _TRAINING_PEOPLE_AT_ONCE).sort("batch", "place")
+    parts = [
+        portraits(read_faces(one, training.read, space)) for one in batches.partition_by("batch", include_key=False)
+    ]
+    centres, clear, typical = zip(people, *parts, strict=True)
+    return Portraits(np.concatenate(centres), np.concatenate(clear), pl.concat(typical))
+
+
+def _second_ids(faces: Faces, people: Portraits, compared: Compared) -> pl.DataFrame:
+    """Within a split, the id with fewer faces is first. Across splits, the tested one is."""
+    best = people.typical.unique("person", keep="first").sort("person")
+    pairs = find_second_ids(people, len(faces.rows_of))
+    a, b, split = pairs["person"].to_numpy(), pairs["other_person"].to_numpy(), best["split"].to_physical().to_numpy()
+    across, sizes = split[a] != split[b], np.bincount(faces.person, minlength=len(best))
+    turned = ~across & (sizes[b] <= sizes[a])
+    kind = pl.Series(np.where(across, "overlap", "same_person").tolist(), dtype=pl.String)
+    found = _sides(best[np.where(turned, b, a)], best[np.where(turned, a, b)], pairs["score"], kind=kind)
+    if compared.names_people:
+        return found
+    template = faces.table["template"].to_numpy()
+
+    def meet(one: int, other: int) -> bool:
+        sides = np.meshgrid(*(np.unique(template[faces.rows_of[person]]) for person in (one, other)))
+        return bool(compared(*sides).any())
+
+    return found.filter(
+        pl.Series([apart or meet(*two) for apart, *two in zip(across, a, b, strict=True)], dtype=pl.Boolean)
+    )
+
+
+def _exclusions(findings: pl.DataFrame, table: pl.DataFrame, training: Dataset | None) -> tuple[pl.DataFrame, int]:
+    """Single faces' rows, second ids' templates, and overlapping people's on the side that is not tested.
+
+    Also how many rows stay, because they hold many faces and few of those were found.
+    """
+    templates = [table, *([training.table("train")] if training else [])]
+    person = ["dataset", "split", "subject"]
+    overlapping = findings.filter(kind="overlap").select(pl.col(f"other_{name}").alias(name) for name in person)
+    people = pl.concat([findings.filter(kind="same_person").select(person), overlapping])
+    whole = pl.concat(one.join(people, on=person, how="semi", maintain_order="left") for one in templates)
+    whole = whole.select("id", row=pl.lit(None, table["row"].dtype), dataset="dataset").unique(maintain_order=True)
+
+    single = findings.filter(pl.col("kind").is_in(KINDS[:2])).join(whole, on=["id", "dataset"], how="anti")
+    single = single.group_by("id", "row", "dataset").agg(found=pl.col("face").n_unique())
+    single = single.join(table.group_by("id", "row").len(), on=["id", "row"]).sort("row", "id")
+    most = single.filter(2 * pl.col("found") >= pl.col("len")).select(whole.columns)
+    return pl.concat([most, whole]).rename({"id": "template"}), len(single) - len(most)

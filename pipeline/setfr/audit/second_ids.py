@@ -1,0 +1,45 @@
+"""Two ids of one person: far more alike than look-alikes are, among all people and among their own nearest."""
+
+import numpy as np
+import polars as pl
+
+from setfr.audit.faces import Portraits
+from setfr.audit.space import Spread
+from setfr.burst.arrays import Floats, Ints
+
+_BY_CHANCE = 0.05
+_RIVAL = 4
+_LEAD = 0.45
+_SAMPLED = 2000
+_PEOPLE_AT_ONCE = 256
+
+
+def find_second_ids(people: Portraits, own: int) -> pl.DataFrame:
+    """Each `person` among the first `own`, a later `other_person` who is the same, and their cosine as `score`.
+
+    The cosine must be one that no pair of impostors is expected to reach. People's look-alikes make the tail longer
+    than a normal one, so it must also lead that of their fourth nearest by much of what is left to 1.
+    """
+    centres = people.centres
+    some = centres[:: len(centres) // _SAMPLED + 1]
+    impostors = Spread.of(np.arctanh((some @ some.T)[np.triu_indices(len(some), 1)].clip(-0.999, 0.999)))
+    threshold = np.tanh(impostors.passed_by(_BY_CHANCE / (own * (len(centres) - (own + 1) / 2))))
+    found = []
+    for start in range(0, own, _PEOPLE_AT_ONCE):
+        scores = centres[start : min(start + _PEOPLE_AT_ONCE, own)] @ centres.T
+        i, j = np.nonzero(np.triu(scores > threshold, start + 1))
+        found.append((start + i, j, scores[i, j]))
+    a, b, score = map(np.concatenate, zip(*found, strict=True))
+    rivals = _rivals(centres, np.union1d(a, b))
+    rival = (rivals[a] + rivals[b]) / 2
+    kept = (score - rival > _LEAD * (1 - rival)) & people.clear[a] & people.clear[b]
+    return pl.DataFrame({"person": a, "other_person": b, "score": score.clip(max=1).astype(np.float64)}).filter(kept)
+
+
+def _rivals(centres: Floats, wanted: Ints) -> Floats:
+    """By person, the cosine of the fourth nearest. The three before may be further ids of theirs."""
+    rivals = np.zeros(len(centres))
+    for start in range(0, len(wanted), _PEOPLE_AT_ONCE):
+        block = wanted[start : start + _PEOPLE_AT_ONCE]
+        rivals[block] = np.partition(centres[block] @ centres.T, -_RIVAL - 1)[:, -_RIVAL - 1].clip(0)
+    return rivals

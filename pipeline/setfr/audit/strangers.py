@@ -1,0 +1,99 @@
+"""Faces that match their person as an impostor would, though they are clear enough to do far better."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from setfr.audit.faces import Faces, Portraits, grouped
+from setfr.audit.pixels import Crops, detail
+from setfr.audit.space import Spread
+from setfr.burst.arrays import Floats, Ints, row_lengths, unit
+from setfr.metrics.conventions import Bools
+
+_IMPOSTOR_SHARE = 0.005
+_SHORTFALL = 4.0
+_DULL = 0.55  # of the median detail
+_FEWEST_FACES = 20
+_SAMPLED, _SAMPLED_CROPS = 2000, 100
+_CROPS_AT_ONCE = 500
+
+
+class Matches(NamedTuple):
+    """Each face's cosine with its person. NaN where there is nothing to compare it with."""
+
+    far: Floats
+    """With their other media. A stranger's burst cannot vouch for itself."""
+    reliability: Floats
+    """Of those media: the cosine to expect of a face of clarity 1, but for a constant."""
+    near: Floats
+    """With the rest of its own medium, if that as a whole is the person. Actors look different in each film."""
+    threshold: float
+    """What nearly every face stays below with someone else."""
+
+    @property
+    def best(self) -> Floats:
+        return np.asarray(np.fmax(self.far, self.near))
+
+
+def match_faces(faces: Faces, people: Portraits) -> Matches:
+    some, others = slice(None, None, len(faces) // _SAMPLED + 1), slice(None, None, len(people.clear) // _SAMPLED + 1)
+    impostors = faces.person[some, None] != np.arange(len(people.clear))[others]
+    threshold = Spread.of((faces[some] @ people.centres[others].T)[impostors]).passed_by(_IMPOSTOR_SHARE)
+    far, reliability, near = np.full((3, len(faces)), np.nan)
+    for rows in faces.rows_of.values():
+        own, weights = faces[rows], faces.weight[rows]
+        weighted, clarity = own * weights[:, None], weights * faces.clarity[rows]
+        media = list(grouped(faces.medium[rows]))
+        sums, clarities = np.stack([weighted[one].sum(axis=0) for one in media]), [clarity[one].sum() for one in media]
+        rests = sums.sum(axis=0, dtype=np.float64) - sums
+        reliabilities = (sum(clarities) - np.array(clarities)) / row_lengths(rests).clip(1e-12)
+        rests, fits = unit(rests), np.vecdot(unit(rests), unit(sums)) > threshold
+        for number, one in enumerate(media):
+            if len(media) > 1:
+                far[rows[one]], reliability[rows[one]] = own[one] @ rests[number], reliabilities[number]
+            if len(one) > 1 and (fits[number] or len(media) == 1):
+                near[rows[one]] = np.vecdot(own[one], unit(sums[number] - weighted[one]))
+    return Matches(far, reliability, near, threshold)
+
+
+def find_strangers(faces: Faces, matches: Matches, crops: Crops | None) -> pl.DataFrame:
+    """The row `at` which each is. `score` is the deviations by which it falls short of faces as clear."""
+    best = matches.best
+    shortfall = np.fmax(
+        _shortfall(best, matches.far, faces.clarity * matches.reliability, faces),
+        _shortfall(best, np.where(np.isnan(matches.near), np.nan, best), faces.clarity, faces),
+    )
+    found = np.flatnonzero((best < matches.threshold) & (shortfall > _SHORTFALL) & faces.clear)
+    if crops and len(found):
+        found = found[~_dull(faces, found, crops)]
+    return pl.DataFrame({"at": found, "score": shortfall[found]})
+
+
+def _shortfall(best: Floats, scores: Floats, sign: Floats, faces: Faces) -> Floats:
+    """How many deviations `best` is below the line through the known `scores` against their `sign`."""
+    known = ~np.isnan(scores)
+    if known.sum() < _FEWEST_FACES:
+        return np.full(len(best), np.nan)
+    signs, root = np.column_stack([np.ones(len(sign)), sign]), np.sqrt(faces.weight / faces.clarity**3)
+    fitted = known
+    for _ in range(2):  # The second time without the strangers that the first shows.
+        expected = signs @ np.linalg.lstsq((signs * root[:, None])[fitted], (scores * root)[fitted])[0]
+        spread = Spread.of((scores - expected)[known])
+        fitted = known & (scores - expected > spread.mean - 3 * spread.deviation)
+    return np.asarray(np.where(known, (expected - best) / spread.deviation, np.nan))
+
+
+def _dull(faces: Faces, rows: Ints, crops: Crops) -> Bools:
+    """Whether these are much darker or more blurred than most. Some encoders' embeddings do not show it."""
+    face = faces.table["face"].to_numpy()
+
+    def details(wanted: Ints) -> Floats:
+        blocks = (
+            crops(wanted[start : start + _CROPS_AT_ONCE].tolist()) for start in range(0, len(wanted), _CROPS_AT_ONCE)
+        )
+        return np.array([np.nan if crop is None else detail(crop) for block in blocks for crop in block])
+
+    usual = details(face[:: len(face) // _SAMPLED_CROPS + 1])
+    usual = usual[~np.isnan(usual)]
+    return details(face[rows]) < _DULL * np.median(usual) if len(usual) else np.zeros(len(rows), bool)

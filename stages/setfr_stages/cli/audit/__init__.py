@@ -1,0 +1,50 @@
+"""`setfr-pipe audit`: copies, strangers and people under two ids, and how far they move the rates."""
+
+import os
+import shlex
+from pathlib import Path
+
+import polars as pl
+
+from setfr_stages.cli.audit.finding import find, with_files
+from setfr_stages.cli.audit.page import HEADINGS, Outcome, audit_page
+from setfr_stages.cli.audit.rates import rates_without
+from setfr_stages.cli.result import plain_table
+from setfr_stages.cli.stage import stages
+from setfr_stages.engine.lock import locked
+from setfr_stages.engine.variants import embedded, settings_of
+from setfr_stages.storage.audit import AuditFolder
+
+
+def audit(workspace: Path) -> None:
+    """Print what was found, and write it to `reports/audit/`. The settings and results are left alone."""
+    with locked(workspace):
+        settings = settings_of(workspace, [])
+        out = AuditFolder(workspace, settings.dataset.exclude)
+        sources = embedded(workspace, settings, stages)
+        found = find(sources)
+        findings, in_force = with_files(found.findings, sources), sources.inputs["test"].index.exclusions()
+        earlier = [] if in_force is None else [in_force.select(found.exclusions.columns).cast(found.exclusions.schema)]
+        out.write_tables(findings, pl.concat([*earlier, found.exclusions]))
+        rates = rates_without(out.exclusions, workspace) if len(found.exclusions) else None
+        outcome = Outcome(found, findings, rates, _command(out.exclusions, workspace))
+        out.write_page(audit_page(outcome, sources))
+    _print(outcome, sources.about.notices, _command(out.exclusions, Path.cwd()))
+    print(f"Findings: {out.findings}\nReport: {out.page}")
+
+
+def _command(exclusions: Path, typed_in: Path) -> str:
+    return shlex.join(["setfr-pipe", "run", f"dataset.exclude={os.path.relpath(exclusions, typed_in)}"])
+
+
+def _print(outcome: Outcome, notices: list[str], command: str) -> None:
+    found, rates = outcome.audit, outcome.rates
+    counts = [[HEADINGS[kind], outcome.count(kind)] for kind in HEADINGS]
+    print(f"\n{plain_table([[f'{found.faces:,} faces of {found.people:,} people', 'Found'], *counts])}\n")
+    if rates and rates.rows:
+        rows = [[one.label, *one.texts] for one in rates.rows]
+        print(f"{plain_table([['%', 'Now', 'Without', 'Change'], *rows])}\n")
+    for note in [*notices, *outcome.notes(), *(rates.notes if rates else [])]:
+        print(f"Note: {note}")
+    if rates and rates.rows:
+        print(f"Look at the findings, delete from the list any that do not hold, and leave the rest out:\n  {command}")
