@@ -44,7 +44,7 @@ def _difference(one: Pixels, other: Pixels) -> float:
         np.asarray(cv2.warpAffine(image, matrix, fixed.shape, flags=flags, borderMode=cv2.BORDER_REPLICATE))
         for image in (moved, other)
     )
-    a, b = (band / max(band.std(), 1e-6) for band in (_band(fixed), _band(laid)))
+    a, b = (band / max(band.std(), 1e-6) for band in (_band(fixed), _band(laid.astype(np.float32))))
     burnt = (inner.max(axis=2) >= _WHITE) != (colours.max(axis=2) >= _WHITE)
     kept = cv2.blur(burnt.astype(np.float32), (_PATCH, _PATCH)) < 0.25  # Brightening a copy burns its highlights out.
     patches = cv2.blur((a - b) ** 2 / 2, (_PATCH, _PATCH))
