@@ -1,15 +1,17 @@
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from setfr.faces.images import ImageError, read_image
+from setfr.faces.images import ImageError, has_deep_samples, read_image
 
 COLOURS = np.array([[[200, 30, 30], [30, 200, 30], [30, 30, 200]], [[0, 0, 0], [128, 128, 128], [250, 240, 90]]])
 CLEAN = COLOURS.repeat(16, 0).repeat(16, 1).astype(np.uint8)
 GREY = CLEAN[..., 0]
+NOISE = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
 
 
 def error_of(path):
@@ -32,6 +34,9 @@ def error_of(path):
         ("a.webp", "RGB", {"lossless": True}),
         ("a.JPG", "CMYK", {"quality": 100}),
         ("a.jpg", "RGB", {"quality": 100, "subsampling": 0, "progressive": True}),
+        ("a.heic", "RGB", {"quality": -1, "chroma": 444}),
+        ("a.avif", "RGB", {"quality": 100, "subsampling": "4:4:4"}),
+        ("a.jp2", "RGB", {}),
         ("really_a_png.jpg", "RGB", {"format": "PNG"}),
     ],
 )
@@ -50,11 +55,20 @@ def test_grey_keeps_its_levels(tmp_path, name, samples):
     np.testing.assert_array_equal(read_image(tmp_path / name), np.dstack([GREY] * 3))
 
 
-def test_sixteen_bit_colour(tmp_path):
-    import cv2
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.pnm"])
+@pytest.mark.parametrize("colour", [True, False])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_a_cameras_bits_in_a_sixteen_bit_file(tmp_path, name, colour, bits):
+    clean = CLEAN if colour else np.dstack([GREY] * 3)
+    samples = (clean.astype(np.uint16) << (bits - 8)) + (2 ** (bits - 8) - 1)
+    cv2.imwrite(str(tmp_path / name), samples[..., ::-1] if colour else samples[..., 0])
+    np.testing.assert_array_equal(read_image(tmp_path / name), clean)
+    assert has_deep_samples(tmp_path / name)
 
-    cv2.imwrite(str(tmp_path / "a.png"), CLEAN[..., ::-1].astype(np.uint16) * 257)
-    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), CLEAN)
+
+def test_a_dark_picture_that_was_widened_to_sixteen_bits_stays_dark(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), (CLEAN[..., ::-1] // 20).astype(np.uint16) * 257)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), CLEAN // 20)
 
 
 # How a camera stores the upright picture under each EXIF orientation.
@@ -70,20 +84,81 @@ STORED = {
 }
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif", "a.heic", "a.avif"])
 @pytest.mark.parametrize("orientation", STORED)
 def test_exif_orientation_is_applied_once(tmp_path, name, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    options = {"a.jpg": {"quality": 100, "subsampling": 0}, "a.webp": {"lossless": True}}.get(name, {})
-    Image.fromarray(STORED[orientation]).save(tmp_path / name, exif=exif, **options)
+    options = {
+        "a.jpg": {"quality": 100, "subsampling": 0},
+        "a.webp": {"lossless": True},
+        "a.heic": {"quality": -1, "chroma": 444},
+        "a.avif": {"quality": 100, "subsampling": "4:4:4"},
+    }.get(name, {})
+    Image.fromarray(STORED[orientation]).save(tmp_path / name, exif=exif.tobytes(), **options)
     np.testing.assert_allclose(read_image(tmp_path / name).astype(int), CLEAN, atol=2)
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+def exif_of(*tags, count=None):
+    entries = b"".join(struct.pack("<HHI4s", *tag) for tag in tags)
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, count or len(tags)) + entries + bytes(4)
+
+
+TURNED = (274, 3, 1, b"\x06")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+@pytest.mark.parametrize(
+    ("exif", "orientation"),
+    [
+        (exif_of(TURNED, (282, 2, 3, b"72"), (296, 3, 1, b"\x02")), 6),
+        (exif_of(TURNED, (34665, 4, 1, b"\xff\xff\xff")), 6),
+        (exif_of(TURNED, count=40), 6),
+        (exif_of((274, 1, 1, b"\x06")), 6),
+        (exif_of((274, 3, 1, b"\x09")), 1),
+        (b"Exif\0\0not a TIFF header", 1),
+    ],
+    ids=["text for a number", "a pointer to nowhere", "too many tags", "a byte", "no such orientation", "rubbish"],
+)
+def test_odd_exif_costs_no_photo(tmp_path, name, exif, orientation):
+    Image.fromarray(STORED[orientation]).save(tmp_path / name, exif=exif, quality=100, subsampling=0)
+    np.testing.assert_allclose(read_image(tmp_path / name).astype(int), CLEAN, atol=2)
+
+
+def png_chunk(kind, data, checksum=None):
+    return struct.pack(">I", len(data)) + kind + data + (checksum or struct.pack(">I", zlib.crc32(kind + data)))
+
+
+ODDITIES = {
+    "no end marker": ("JPEG", {}, lambda data: data[:-2]),
+    "progressive, no end marker": ("JPEG", {"progressive": True}, lambda data: data[:-2]),
+    "a short JFIF header": ("JPEG", {}, lambda data: data[:2] + b"\xff\xe0\x00\x07JFIF\x00" + data[20:]),
+    "a short colour profile": ("JPEG", {}, lambda data: data[:2] + b"\xff\xe2\x00\x0eICC_PROFILE\x00" + data[2:]),
+    "no end chunk": ("PNG", {}, lambda data: data[:-12]),
+    "a comment's checksum": ("PNG", {}, lambda data: data[:33] + png_chunk(b"tEXt", b"a\0b", b"none") + data[33:]),
+    "a long comment": (
+        "PNG",
+        {},
+        lambda data: data[:33] + png_chunk(b"zTXt", b"a\0\0" + zlib.compress(b"b" * 2**21)) + data[33:],
+    ),
+}
+
+
+@pytest.mark.parametrize("oddity", ODDITIES)
+def test_what_a_viewer_overlooks_changes_no_pixel(tmp_path, oddity):
+    (kind, options, spoil), path = ODDITIES[oddity], tmp_path / "a"
+    Image.fromarray(NOISE).save(path, kind, **options)
+    clean = read_image(path)
+    path.write_bytes(spoil(path.read_bytes()))
+    np.testing.assert_array_equal(read_image(path), clean)
+    np.testing.assert_array_equal(read_image("packed", path.read_bytes()), clean)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "progressive.jpg", "a.png", "a.webp", "a.bmp", "a.heic", "a.avif", "a.gif"])
 def test_a_truncated_file_is_unreadable(tmp_path, name):
     path = tmp_path / name
-    Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)).save(path)
+    Image.fromarray(NOISE).save(path, progressive=name == "progressive.jpg")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert error_of(path).status == "unreadable"
 
