@@ -89,6 +89,8 @@ class IndexPlan(Plan):
     images: bool = True
     files: str | None = None
     """A digest of the names and content of its photos and videos. Its lists are in `reads`."""
+    videos: bool = False
+    """Whether any of those files may be a video in which to follow a face."""
 
 
 class DetectPlan(Plan):
