@@ -26,6 +26,10 @@ _SHARED_SETTINGS = (
     *("replicates", "seed", "val_share", "val_seed", "by"),
     *("subset_share", "subset_min_faces", "subset_pairs", "subset_file"),
 )
+_UNNAMED = (
+    "This dataset names no people. So there are no intervals, which resample people, and nothing checks that they "
+    "are not among any training people."
+)
 
 
 def run(job: Job[EvaluatePlan]) -> None:
@@ -53,6 +57,9 @@ class Bench:
     def __init__(self, job: Job[EvaluatePlan]) -> None:
         self._job, self._settings = job, job.plan.evaluate
         self._labels = choose_labels(job.inputs.index.labels(), self._settings.by)
+        self._named = job.inputs.index.names_people
+        if self._settings.val_share and not self._named:
+            raise InputError("evaluate.val_share sets people apart, and this dataset names no people. Set it to 0.")
         self._people = set_apart(job.inputs.index.protocol(), self._settings.val_share, self._settings.val_seed)
         self._warn, self.caveats = cache(warn), [*job.inputs.left_out, *self._people.caveats]
 
@@ -64,7 +71,8 @@ class Bench:
             subset = read_subset(protocol, pooled, Path(settings.subset_file), self._people.validation)
         else:
             subset = choose_subset(protocol, pooled, settings.subset_share, settings.subset_min_faces)
-        return Evaluator(protocol, subset, settings.subset_pairs, settings.replicates, settings.seed, self._labels)
+        replicates = settings.replicates if self._named else 0
+        return Evaluator(protocol, subset, settings.subset_pairs, replicates, settings.seed, self._labels)
 
     @cached_property
     def validator(self) -> Evaluator | None:
@@ -83,6 +91,8 @@ class Bench:
             thresholds = more["validation"]["verification"]["threshold"]
         result = self.tester.evaluate(variant, thresholds)
         more["notes"] = [*job.inputs.left_out, *self._people.notes, *variant.notes, *result.metrics["notes"]]
+        if not self._named:
+            more |= {"coverage": result.metrics["coverage"] | {"subjects": None}, "notes": [_UNNAMED, *more["notes"]]}
         return replace(result, metrics=result.metrics | more)
 
     def variant(self, job: Job[EvaluatePlan]) -> Variant:

@@ -47,7 +47,7 @@ class Index:
     source_rows: int = 0
     notes: list[str] = field(default_factory=list)
     names_people: bool = True
-    """False if the subjects are only made up from the genuine pairs, so that one person may have many."""
+    """False if the subjects are only made up, so that one person may have many."""
     left_out: str | None = None
     """Says how much of the dataset has been excluded, and names nobody."""
     copies: str | None = None
@@ -65,15 +65,18 @@ def build_index(listing: Listing, root: Path, images: bool, training: bool) -> I
     A `training` dataset gets no protocol, and all its templates are for training unless it marks
     a train split of its own.
     """
+    if training and not listing.names_people:
+        raise InputError(f"{listing.rows['file'][0]} names no people, so it cannot be trained on. Use it as `dataset`.")
     rows = _complete(listing.rows)
     checks.check_rows(rows)
     if training and not (rows["split"] == "train").any():
         rows = rows.with_columns(split=pl.lit("train"))
     index = _number(rows, root)
-    index.notes = listing.notes
+    index.notes, index.names_people = listing.notes, listing.names_people
     _note_similar_subjects(index)
     if images:
         _stat_files(index, root)
+    if images and index.names_people:
         _note_shared_faces(index)
     if not training:
         _add_protocol(index, listing, rows)

@@ -21,6 +21,8 @@ class Listing:
     `fold`. Given labels must agree with the subjects, unless `labels_overrule` is set.
 
     `searches` has `fold`, `gallery`, `role` and `template`; without it, the rows' roles serve.
+
+    `names_people` is false if the subjects are made up, one for each genuine pair.
     """
 
     rows: pl.DataFrame
@@ -29,6 +31,7 @@ class Listing:
     fold_kind: Literal["accuracy", "splits"] | None = None
     labels_overrule: bool = False
     notes: list[str] = field(default_factory=list)
+    names_people: bool = True
 
 
 def search_rows(galleries: dict[str, pl.DataFrame], probes: pl.DataFrame, fold: int = 0) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Aligned crops straight from image and video files."""
+"""Aligned crops straight from photos, videos and packs."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from setfr.faces.align import Floats, warp, whole_image_transform
-from setfr.faces.images import ImageError, Pixels, read_image
+from setfr.faces.images import ImageError, Pixels, missing_file, read_image
+from setfr.faces.packed import encoded_crops, is_packed
 from setfr.faces.video import read_frames
 
 
@@ -19,7 +20,8 @@ def read_pictures(
 ) -> Iterator[tuple[list[int], Pixels | ImageError]]:
     """Decode each distinct picture once, and yield it (or why not) with the rows that name it.
 
-    A row's frame is None for a still. Every row is yielded once; a video's come in time order.
+    A row's frame is None for a still, and its number for a packed crop.
+    Every row is yielded once; a video's come in time order.
     """
     files: dict[str | Path, dict[int | None, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, (path, frame) in enumerate(zip(paths, frames, strict=True)):
@@ -30,11 +32,25 @@ def read_pictures(
                 yield rows, read_image(path)
             except ImageError as error:
                 yield rows, error
+        read = _read_packed if is_packed(path) else read_frames
         try:
-            for frame, picture in read_frames(path, [f for f in waiting if f is not None]):
+            for frame, picture in read(path, [f for f in waiting if f is not None]):
                 yield waiting.pop(frame), picture
         except ImageError as error:
             yield [row for rows in waiting.values() for row in rows], error
+
+
+def _read_packed(path: str | Path, numbers: Sequence[int]) -> Iterator[tuple[int, Pixels | ImageError]]:
+    for number in sorted(numbers):
+        try:
+            picture: Pixels | ImageError = read_image(path, encoded_crops(Path(path))[number])
+        except ImageError as error:
+            picture = error
+        except FileNotFoundError:
+            raise missing_file(path) from None
+        except (OSError, ValueError, IndexError) as error:
+            raise ImageError(f"{path}: has changed since it was indexed ({error}). Run the command again.") from None
+        yield number, picture
 
 
 def read_crops(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
-from setfr.datasets.layouts import LAYOUTS
+from setfr.datasets.layouts import LAYOUTS, PACKED
 from setfr.errors import suggestion
 from setfr_stages.settings.base import FilePath, Section
 
@@ -32,6 +32,11 @@ class DatasetSettings(Section):
         """Stored indexes and trainings are found by these settings, so a later one is written only if it is set."""
         return {key: value for key, value in dump(self).items() if value is not None or key not in _LATER}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _packed_crops_are_aligned(cls, given: Any) -> Any:
+        return {"aligned": True} | given if isinstance(given, dict) and given.get("name") in PACKED else given
+
     @field_validator("name")
     @classmethod
     def _known_layout(cls, name: str) -> str:
@@ -52,6 +57,12 @@ class DatasetSettings(Section):
             raise ValueError(f"the {self.name} dataset reads no manifest. Use dataset=manifest")
         if self.pairs is not None and self.name.startswith(("ijb", "cfp", "pack")):
             raise ValueError(f"the {self.name} dataset has its own pair list. Leave pairs unset")
+        if self.pairs is not None and self.name == "recordio":
+            raise ValueError("the recordio dataset is for training, and reads no pair list. Leave pairs unset")
+        if not self.aligned and self.name in PACKED:
+            raise ValueError(
+                f"the {self.name} dataset holds aligned crops, which are not searched. Leave aligned unset"
+            )
         if self.protocol is not None and self.name != "cfp":
             raise ValueError(f"the {self.name} dataset has no protocols to choose from. Leave protocol unset")
         return self

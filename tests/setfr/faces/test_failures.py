@@ -10,3 +10,8 @@ def test_a_video_counts_once_and_each_face_of_a_photo_counts():
     assert one == (1, 5) and not one.exceed(0.2)
     two = losses(faces.with_columns(usable=pl.int_range(10).is_in([6, 7, 8])))
     assert two == (2, 5) and two.exceed(0.2)
+
+
+def test_each_packed_crop_counts():
+    faces = pl.DataFrame({"path": ["a.rec"] * 3 + ["b.mp4"] * 2, "frame": [0, 1, 2, 0, 5]})
+    assert losses(faces.with_columns(usable=pl.col("frame") == 0)) == (2, 4)

@@ -16,6 +16,8 @@ LAYOUTS = {
     "sample": "manifest",
     "folder": "folder",
     "manifest": "manifest",
+    "pack": "pack",
+    "recordio": "recordio",
     "lfw": "lfw",
     "cfp": "cfp",
     "ytf": "ytf",
@@ -25,13 +27,17 @@ LAYOUTS = {
 }
 """The module of each `dataset.name`."""
 
+PACKED = ("pack", "recordio")
+"""These are one file of aligned crops, which may itself be the root."""
+
 
 def locate(source: "Source") -> "Layout":
     """Find a dataset's files, or say what was looked for and what is there. Imports nothing heavy."""
-    if not source.root.is_dir():
+    if not (source.root.is_dir() or (source.name in PACKED and source.root.is_file())):
         problem = "is a file" if source.root.exists() else "does not exist"
         known = about_known([source.root.name]) if source.root.exists() else ""
-        raise InputError(f"{source.root} {problem}. Set the {source.name} dataset's root to its folder.{known}")
+        place = "file" if source.name in PACKED else "folder"
+        raise InputError(f"{source.root} {problem}. Set the {source.name} dataset's root to its {place}.{known}")
     for key, path in (("manifest", source.manifest), ("pairs", source.pairs)):
         if path and not path.is_file():
             raise InputError(f"{path} is not a file. Correct the dataset's {key} setting.")

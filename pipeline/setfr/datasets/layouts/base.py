@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from setfr.datasets.deferred import pl
-from setfr.datasets.formats import looks_like_pairs
+from setfr.datasets.formats import about_known, looks_like_pairs
 from setfr.datasets.listing import Listing
 from setfr.datasets.walk import entries, is_media, walk, wrong_root
 from setfr.errors import InputError
@@ -70,6 +70,21 @@ def all_or_none(lists: Mapping[str, Path]) -> dict[str, Path]:
     if absent and len(absent) < len(lists):
         raise wrong_root(absent[0].parent, absent[0].name, "Restore it: the protocol needs it.")
     return {} if absent else dict(lists)
+
+
+def one_file(source: Source, suffix: str, usual: str = "") -> Path:
+    """A dataset that is one file: the root itself, the only such file in it, or the one with the `usual` name."""
+    root = source.root
+    if root.is_file():
+        if root.suffix.lower() != suffix:
+            raise InputError(f"{root}: dataset={source.name} reads a {suffix} file.{about_known([root.name])}")
+        return root
+    found = [entry.name for entry in entries(root) if entry.name.lower().endswith(suffix)]
+    if not found:
+        raise wrong_root(root, f"a {suffix} file", "Set the dataset's root to that file.")
+    if len(found) > 1 and usual + suffix not in found:
+        raise InputError(f"{root} holds {', '.join(found)}. Set the dataset's root to one of them.")
+    return root / (usual + suffix if len(found) > 1 else found[0])
 
 
 def table_called(stem: str, root: Path) -> Path | None:

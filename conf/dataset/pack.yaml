@@ -1,0 +1,2 @@
+# One of insightface's verification packs. The root is the file, such as lfw.bin or cfp_fp.bin.
+name: pack
