@@ -13,6 +13,7 @@ from setfr.evaluation.details import accuracy_by_bins, worst_errors
 from setfr.evaluation.evaluator import Evaluator, Result, Variant
 from setfr.evaluation.given_scores import GivenScores, given_variant
 from setfr.evaluation.groups import choose_labels
+from setfr.evaluation.identities import identify
 from setfr.evaluation.scores import best_pair_scorer, pooled_scorer
 from setfr.evaluation.subset import choose_subset, read_subset, under_ids
 from setfr.evaluation.validation import set_apart
@@ -35,6 +36,8 @@ _UNNAMED = (
 def run(job: Job[EvaluatePlan]) -> None:
     out, settings, bench = EvaluateFolder(job.out), job.plan.evaluate, Bench(job)
     result = bench.test(job)
+    if job.inputs.index.templates("subject")["subject"].has_nulls():
+        result.metrics["notes"] += _name_probes(job, bench)
     for note in result.metrics["notes"]:
         warn(note)
     out.write_metrics(result.metrics, result.curves)
@@ -49,6 +52,16 @@ def run(job: Job[EvaluatePlan]) -> None:
         out.write_candidates(
             exports.candidates(result.protocol, bench.variant(job).scorer(), settings.export_candidates)
         )
+
+
+def _name_probes(job: Job[EvaluatePlan], bench: "Bench") -> list[str]:
+    """Stores the identities, and gives the notes on them."""
+    index, settings = job.inputs.index, job.plan.evaluate
+    if settings.scores_file:
+        return ["Unlabelled probes are not named while evaluate.scores_file gives the scores."]
+    found = identify(index.templates(), index.searches(), bench.variant(job).scorer(), settings.false_alarm_rate)
+    EvaluateFolder(job.out).write_identities(found.table)
+    return found.notes
 
 
 class Bench:
@@ -99,9 +112,10 @@ class Bench:
         self._check_comparable(job)
         inputs, settings = job.inputs, job.plan.evaluate
         pooled = inputs.aggregate.templates("faces", "burst_degree", "failed")
+        statuses = inputs.statuses().filter(~pl.col("face").is_in(inputs.unlabelled_faces().implode()))
         if settings.scores_file:
             given = GivenScores(Path(settings.scores_file), self._people.test.templates, inputs.index.left_out_ids())
-            return given_variant(given, self._people, pooled, inputs.statuses(), settings.far_rule)
+            return given_variant(given, self._people, pooled, statuses, settings.far_rule)
         if settings.matching == "best_pair":
             pooled = pooled.with_columns(failed=pl.col("faces") == 0)
 
@@ -111,7 +125,7 @@ class Bench:
                 return best_pair_scorer(embeddings, pooled["faces"].to_numpy())
             return pooled_scorer(inputs.aggregate.vectors(), pooled["failed"].to_numpy(), inputs.aggregate.cohort())
 
-        return Variant(scorer, pooled, inputs.statuses(), settings.far_rule, settings.matching)
+        return Variant(scorer, pooled, statuses, settings.far_rule, settings.matching)
 
     def _check_comparable(self, job: Job[EvaluatePlan]) -> None:
         """A paired difference needs the same comparisons on both sides."""

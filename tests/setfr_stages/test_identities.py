@@ -68,7 +68,12 @@ def test_they_move_no_metric_and_leave_no_stale_file(new_workspace, write, tmp_p
     def plan(count):
         write("manifest.csv", "subject,template,role\n" + "".join(rows[:count]))
         np.save(tmp_path / "x.npy", features[:count])
-        settings = ["dataset=manifest", f"dataset.root={tmp_path}", "encoder=precomputed", f"encoder.path={tmp_path}/x.npy"]
+        settings = [
+            "dataset=manifest",
+            f"dataset.root={tmp_path}",
+            "encoder=precomputed",
+            f"encoder.path={tmp_path}/x.npy",
+        ]
         write_params(apply_overrides(read_params(space.root), settings, space.root)[0], space.root)
         plan_again(space.root)
 

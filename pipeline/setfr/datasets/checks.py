@@ -67,16 +67,24 @@ def check_pair_count(count: int, source: str, cause: str) -> None:
         )
 
 
-def check_all_pairs(subjects: pl.Series, source: str) -> None:
-    """Refuse an all-pairs protocol, given each test template's subject, that cannot be scored."""
+def check_all_pairs(subjects: pl.Series, source: str, for_naming: bool = False) -> None:
+    """Refuse an all-pairs protocol, given each test template's subject, that cannot be scored.
+
+    A gallery that is there `for_naming` unlabelled probes needs no genuine pair.
+    """
     count, people = len(subjects), subjects.n_unique()
     check_pair_count(count * (count - 1) // 2, source, f"comparing all {count:,} templates")
+    if people == 1 and for_naming:
+        raise InputError(
+            f"{source}: the gallery holds one person, so nothing shows how high a stranger scores. "
+            "Add other people to it."
+        )
     if people == 1:
         raise InputError(
             f"{source}: every test template is of one person ({subjects[0]}), so there are no "
             "impostor pairs. Add people, or check that the root is not one folder too high."
         )
-    if people == count:
+    if people == count and not for_naming:
         raise InputError(
             f"{source}: nobody has two test templates, so there are no genuine pairs. "
             "Give at least one person a second template."

@@ -106,8 +106,12 @@ def _renumbered(kept: pl.Series, table: pl.DataFrame) -> pl.Series:
 def _check_rest(whole: Index, rest: Index, file: str, dataset: str) -> None:
     if not (rest.templates["split"] == dataset).any() or (len(whole.pairs) and rest.pairs.is_empty()):
         raise InputError(f"{file} leaves nothing to {dataset} on. List less, or set dataset.exclude=null.")
+    if rest.templates["subject"].has_nulls() and dataset == "test" and "gallery" not in rest.searches["role"]:
+        raise InputError(f"{file} leaves no gallery to name the unlabelled probes from. List less.")
     if rest.all_pairs:
-        checks.check_all_pairs(rest.templates.filter(split="test")["subject"], f"Without what {file} lists")
+        checks.check_all_pairs(
+            rest.templates.filter(split="test")["subject"], f"Without what {file} lists", not rest.searches.is_empty()
+        )
 
 
 def _how_much(whole: Index, rest: Index, dataset: str) -> str:

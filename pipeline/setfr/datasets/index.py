@@ -8,7 +8,7 @@ import polars as pl
 from setfr.datasets import checks, pairs
 from setfr.datasets.labels import no_labels, template_labels
 from setfr.datasets.listing import Listing, search_rows
-from setfr.datasets.people import spelling
+from setfr.datasets.people import UNLABELLED, spelling
 from setfr.datasets.videos import is_video
 from setfr.datasets.walk import size_and_time, wrong_root
 from setfr.errors import InputError
@@ -70,7 +70,7 @@ def build_index(listing: Listing, root: Path, images: bool, training: bool) -> I
     rows = _complete(listing.rows)
     checks.check_rows(rows)
     if training and not (rows["split"] == "train").any():
-        rows = rows.with_columns(split=pl.lit("train"))
+        rows = rows.with_columns(pl.col("split").replace(["test", "val"], "train"))
     index = _number(rows, root)
     index.notes, index.names_people = listing.notes, listing.names_people
     _note_similar_subjects(index)
@@ -87,13 +87,14 @@ def build_index(listing: Listing, root: Path, images: bool, training: bool) -> I
 def _complete(rows: pl.DataFrame) -> pl.DataFrame:
     if "row" not in rows:
         rows = rows.with_row_index("row")
+    split = pl.when(pl.col("subject").is_null()).then(pl.lit(UNLABELLED)).otherwise(pl.col("split").fill_null("test"))
     return rows.select(
         "file",
         *(
             (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
             for name, kind in ROW_COLUMNS.items()
         ),
-    ).with_columns(pl.col("split").fill_null("test"), pl.col("fold").fill_null(0))
+    ).with_columns(split.alias("split"), pl.col("fold").fill_null(0))
 
 
 def _in_order_seen(rows: pl.DataFrame, *keys: str | pl.Expr) -> pl.Series:
@@ -155,7 +156,7 @@ def _note_similar_subjects(index: Index) -> None:
 
 def _note_shared_faces(index: Index) -> None:
     people = index.templates["subject"].gather(index.members["template"])
-    owners = index.members.select("face", people).unique(maintain_order=True)
+    owners = index.members.select("face", people).drop_nulls().unique(maintain_order=True)
     shared = owners.filter(pl.col("face").is_duplicated())["face"].unique(maintain_order=True)
     if len(shared):
         index.notes.append(
@@ -167,12 +168,12 @@ def _note_shared_faces(index: Index) -> None:
 def _add_protocol(index: Index, listing: Listing, rows: pl.DataFrame) -> None:
     source, templates = rows["file"][0], index.templates
     tested = templates.filter(split="test")
+    searches = _searches_from_roles(rows, index) if listing.searches is None else listing.searches
     if tested.is_empty():
         raise InputError(
             f"{source}: no row is in the test split, so there is nothing to evaluate. "
             "Mark some people as test, or use this data as train.dataset."
         )
-    searches = _searches_from_roles(rows, index) if listing.searches is None else listing.searches
     if searches is not None:
         numbers = pl.col("template").cast(pl.Enum(templates["id"])).to_physical()
         index.searches = searches.with_columns(numbers).cast(_SEARCHES)
@@ -184,10 +185,10 @@ def _add_protocol(index: Index, listing: Listing, rows: pl.DataFrame) -> None:
         if index.fold_kind == "accuracy" and index.pairs["fold"].n_unique() == 1:
             index.fold_kind = None
             index.pairs = index.pairs.with_columns(fold=pl.lit(0, pl.Int16))
-    elif searches is not None:
+    elif (index.searches["role"] == "probe").any():
         index.pairs = _probes_against_galleries(index, source)
     else:
-        checks.check_all_pairs(tested["subject"], source)
+        checks.check_all_pairs(tested["subject"], source, for_naming=searches is not None)
         index.all_pairs = True
 
 
@@ -201,6 +202,7 @@ def _searches_from_roles(rows: pl.DataFrame, index: Index) -> pl.DataFrame | Non
             f"{rows['file'][0]}: roles are given, but there is no {absent} template. Give both roles, or neither."
         )
     idle = rows.filter(pl.col("role").is_null(), split="test")["template"]
+    probes = probes.drop_nulls("subject")
     if len(idle):
         index.notes.append(f"{idle.n_unique():,} test templates have no role and are not searched, such as {idle[0]}.")
     return search_rows({"gallery": gallery}, probes)

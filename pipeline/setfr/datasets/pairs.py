@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from setfr.datasets.numbering import Numbering
+from setfr.datasets.people import UNLABELLED
 from setfr.datasets.tables import cells
 
 SCHEMA = pl.Schema({"a": pl.Int32, "b": pl.Int32, "same": pl.Boolean, "fold": pl.Int16})
@@ -15,10 +16,10 @@ def number_pairs(blocks: Iterable[pl.DataFrame], templates: pl.DataFrame, labels
     """The `pairs` table of `Listing.pairs`. Only one block is held as text at a time."""
     numbering = Numbering(templates["id"])
     people = templates["subject"].rank("dense")
-    training = templates["split"] == "train"
+    untested = templates["split"].is_in(["train", UNLABELLED])
     parts = [SCHEMA.to_frame()]
     for block in blocks:
-        a, b = (_numbers(block, side, numbering, training) for side in "ab")
+        a, b = (_numbers(block, side, numbering, untested) for side in "ab")
         same = people.gather(a) == people.gather(b)
         if "same" in block and labels_overrule:
             same = block["same"]
@@ -38,7 +39,7 @@ def number_pairs(blocks: Iterable[pl.DataFrame], templates: pl.DataFrame, labels
     return pl.concat(parts, rechunk=False)
 
 
-def _numbers(block: pl.DataFrame, side: str, numbering: Numbering, training: pl.Series) -> pl.Series:
+def _numbers(block: pl.DataFrame, side: str, numbering: Numbering, untested: pl.Series) -> pl.Series:
     numbers = numbering(block[side])
     if numbers.has_nulls():
         cells.refuse(
@@ -50,11 +51,11 @@ def _numbers(block: pl.DataFrame, side: str, numbering: Numbering, training: pl.
                 + (" If this is a header, name its columns a and b." if row["line"] == 1 else "")
             ),
         )
-    if training.any():
+    if untested.any():
         cells.refuse(
             block,
-            pl.lit(training.gather(numbers)),
-            lambda row: f"template {row[side]} is in the train split. Pair test templates only.",
+            pl.lit(untested.gather(numbers)),
+            lambda row: f"template {row[side]} is in the train split, or has no subject. Pair test templates only.",
         )
     return numbers
 

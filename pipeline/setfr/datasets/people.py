@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from setfr.datasets.deferred import pl
 
+UNLABELLED = "unlabelled"
+"""The split of probes that have no subject. They are given names, and count in no metric."""
+
 _NAMED = 5
 
 

@@ -42,7 +42,9 @@ def identify(templates: pl.DataFrame, searches: pl.DataFrame, scorer: Scorer, ra
     The labelled probes set the threshold. If they are too few, the gallery's own templates join them. If all are too
     few, it is the highest score of any stranger.
     """
-    gallery, probes = (searches.filter(role=role)["template"].unique().sort().to_numpy() for role in ("gallery", "probe"))
+    gallery, probes = (
+        searches.filter(role=role)["template"].unique().sort().to_numpy() for role in ("gallery", "probe")
+    )
     person = templates["subject"].rank("dense").fill_null(0).to_numpy()
     strangers, source = _as_strangers(scorer, gallery, probes, person), "labelled probes"
     if not is_supported(strangers.counted, rate):

@@ -76,7 +76,7 @@ def make_protocol(
 
 
 def protocol_of(templates: pl.DataFrame, pairs: Pairs, searches: list[Search], fold_kind: str | None) -> Protocol:
-    (a, b, same, fold), person = pairs, templates["subject"].rank("dense").to_numpy()
+    (a, b, same, fold), person = pairs, templates["subject"].rank("dense").fill_null(0).to_numpy()
     if fold is None:
         fold = np.broadcast_to(np.int16(0), len(a))
     used = np.zeros(len(templates), bool)
@@ -94,7 +94,7 @@ def protocol_of(templates: pl.DataFrame, pairs: Pairs, searches: list[Search], f
 
 def all_pairs(templates: pl.DataFrame, among: Bools) -> Pairs:
     tested = np.flatnonzero(among).astype(number_type(len(templates)))
-    person = templates["subject"].rank("dense").to_numpy()
+    person = templates["subject"].rank("dense").fill_null(0).to_numpy()
     a = np.repeat(tested, np.arange(len(tested))[::-1])
     b, same, people = np.empty_like(a), np.empty(len(a), bool), person[tested]
     stop = 0

@@ -34,8 +34,9 @@ class Embeddings:
         faces, people = [], []
         for members, embeddings in (part.read() for part in dict.fromkeys([parts[0], parts[-1]])):
             some = slice(None, None, -(-len(members) // _FACES_EACH))
-            faces.append(embeddings[some])
-            people.append(subject.rank("dense").gather(members["template"][some]).to_numpy())
+            person = subject.rank("dense").gather(members["template"][some])
+            faces.append(embeddings[some][person.is_not_null().to_numpy()])
+            people.append(person.drop_nulls().to_numpy())
         return stranger_cosine(np.concatenate(faces), np.concatenate(people))
 
 

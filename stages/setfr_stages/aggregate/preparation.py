@@ -12,6 +12,7 @@ import polars as pl
 from setfr.burst.arrays import Floats
 from setfr.calibration.choice import FAMILY, Choice, Recipe
 from setfr.calibration.quality import LengthScale, length_scale
+from setfr.datasets.people import UNLABELLED
 from setfr.datasets.tables.scores import column_scores
 from setfr.errors import InputError
 from setfr.learning.scorers import Scorer
@@ -59,12 +60,18 @@ def prepare(jobs: Sequence[Job[AggregatePlan]]) -> list[Prepared]:
         store = FittedStore.of(job.work, [plan.code, content, plan.unrelated_ids])
         if store not in shared:
             fitter = Fitter(store, inputs, plan.unrelated_ids, scorer)
-            # Lengths say nothing of who a face is, so people who are also tested count in their scale.
-            scale = length_scale(inputs.training_extract.members("template", "norm"), fitter.people.offered)
-            shared[store] = fitter, scale, notes.Embeddings(inputs)
+            shared[store] = fitter, _length_scale(inputs, fitter.people.offered), notes.Embeddings(inputs)
         job.stores.append(store.folder)
         prepared.append(_prepare(job, *shared[store]))
     return prepared
+
+
+def _length_scale(inputs: Inputs, offered: pl.DataFrame) -> LengthScale:
+    """Lengths say nothing of who a face is, so people who are also tested count. Unlabelled probes move no metric."""
+    templates = (
+        offered if len(offered) else inputs.index.templates("template", "split").filter(pl.col("split") != UNLABELLED)
+    )
+    return length_scale(inputs.training_extract.members("template", "norm"), templates)
 
 
 def _prepare(job: Job[AggregatePlan], fitter: Fitter, scale: LengthScale, embeddings: notes.Embeddings) -> Prepared:

@@ -12,7 +12,7 @@ from setfr_stages.engine.progress import warn
 from setfr_stages.engine.reads import changed, changed_file, check_reads
 from setfr_stages.storage.files import copy_file
 from setfr_stages.storage.kept import keep, keep_index
-from setfr_stages.storage.places import PARAMS, PUBLISHED, REPORTS, WORK, stage_folder
+from setfr_stages.storage.places import IDENTITIES, PARAMS, PUBLISHED, REPORTS, WORK, stage_folder
 from setfr_stages.storage.stamps import empty, read_stamp, write_stamp
 
 
@@ -52,6 +52,22 @@ def _run_planned(name: str, workspace: Path, stages: Stages) -> None:
     run_jobs(stage.module, [make_job(plan, out, folders, workspace, read_execution(workspace))], stages)
     for file in PUBLISHED.get(name, ()):
         copy_file(out / file, workspace / REPORTS / file)
+    if name in ("evaluate", "report"):
+        publish_identities(workspace)
+
+
+def publish_identities(workspace: Path) -> None:
+    """Leave in reports/ the identities that follow from the plans, or none.
+
+    Few datasets have any, so the file is no output of DVC's. Call this after planning too, and after DVC has run,
+    since that may take a result from its cache and call no stage.
+    """
+    made, shown = workspace / stage_folder("evaluate") / IDENTITIES, workspace / REPORTS / IDENTITIES
+    stages = [*before("evaluate"), "evaluate"]
+    if made.exists() and not stale_stages({name: read_plan(name, workspace) for name in stages}, workspace):
+        copy_file(made, shown)
+    else:
+        shown.unlink(missing_ok=True)
 
 
 def stale_stages(plans: Mapping[str, Plan], workspace: Path) -> list[str]:

@@ -22,6 +22,7 @@ class EvaluateSettings(Section):
     val_share: float = Field(0, ge=0, lt=1)
     val_seed: int = Field(0, ge=0)
     by: list[str] = Field(default_factory=list)
+    false_alarm_rate: float = Field(0.01, gt=0, lt=1)
     scores_file: FilePath | None = None
     export_scores: bool = False
     export_candidates: int = Field(0, ge=0)

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from setfr_stages.storage.files import read_json, write_json
-from setfr_stages.storage.places import CMC, METRICS, ROC
+from setfr_stages.storage.places import CMC, IDENTITIES, METRICS, ROC
 from setfr_stages.storage.tables import read_table, write_blocks, write_csv, write_table
 
 Curves = Mapping[str, Mapping[str, list[float]]]
@@ -49,6 +49,13 @@ class EvaluateFolder:
 
     def write_candidates(self, blocks: Iterable[pa.Table]) -> None:
         write_blocks(blocks, _CANDIDATES, self.path / "candidates.parquet")
+
+    def write_identities(self, identities: pl.DataFrame) -> None:
+        write_csv(identities.select("probe", "subject", "score", "threshold"), self.path / IDENTITIES)
+
+    @property
+    def has_identities(self) -> bool:
+        return (self.path / IDENTITIES).exists()
 
     def metrics(self) -> dict[str, Any]:
         return read_json(self.path / METRICS)

@@ -96,6 +96,9 @@ class IndexFolder:
     def templates(self, *columns: str) -> pl.DataFrame:
         return read_table(self._file("templates"), columns or None)
 
+    def searches(self) -> pl.DataFrame:
+        return read_table(self._file("searches"))
+
     def labels(self) -> pl.DataFrame:
         """An index from before there were any has none."""
         return read_table(self._file("labels")) if self._file("labels").exists() else no_labels()
@@ -128,7 +131,7 @@ class IndexFolder:
             a, b = (self._pair_column(side, number_type(len(templates))) for side in "ab")
             fold = self._pair_column("fold", "int16") if about["fold_kind"] else None
             pairs = Pairs(a, b, self._pair_column("same", bool), fold)
-        return make_protocol(templates, pairs, read_table(self._file("searches")), about["fold_kind"])
+        return make_protocol(templates, pairs, self.searches(), about["fold_kind"])
 
     def differs_from(self, other: "IndexFolder") -> str | None:
         """The first table of the protocol that is not the same in both."""

@@ -67,6 +67,15 @@ class Inputs:
         """Every face's `status` once it has been embedded, and whether it was `usable`."""
         return after_embedding(self.detect.faces("face", "status", "usable", *more), self.extract.failures())
 
+    def unlabelled_faces(self) -> pl.Series:
+        """Those that are only in probes with no subject."""
+        unlabelled = self.index.templates("subject")["subject"].is_null()
+        if not unlabelled.any():
+            return pl.Series("face", [], pl.Int32)
+        members = self.index.members("template", "face")
+        members = members.with_columns(unlabelled=unlabelled.gather(members["template"]))
+        return members.filter(pl.col("unlabelled").all().over("face"))["face"].unique()
+
     @property
     def left_out(self) -> list[str]:
         """Says what `dataset.exclude` took from the tested dataset, and from a training one."""

@@ -21,6 +21,7 @@ HASHES = "hashes"
 _EXPERIMENTS = (".dvc", "tmp", "exps")
 
 METRICS, ROC, CMC, LOSS, REPORT = "metrics.json", "roc.csv", "cmc.csv", "loss.csv", "report.html"
+IDENTITIES = "identities.csv"
 PUBLISHED = {"train": (LOSS,), "evaluate": (METRICS, ROC, CMC), "report": (REPORT,)}
 """The files of a stage's folder that are copied to `REPORTS`."""
 

@@ -31,6 +31,8 @@ def find(source: Source) -> Layout:
 def read(layout: Layout, source: Source) -> Listing:
     """Each entry under a subject is a template, whose id is its path. Each file is a medium.
 
+    A file that lies in probe/ itself is a template with no subject.
+
     Rows are files, depth first in order of name, with a row for each sampled frame of a video.
     """
     root = layout.root
@@ -39,16 +41,19 @@ def read(layout: Layout, source: Source) -> Listing:
     rows = pl.DataFrame({"path": paths}, schema={"path": pl.String})
     tops = rows.filter(parts.list.len() > 1).select(parts.list.first().unique())["path"]
     depth = 1 if _has_roles(root, {top.lower() for top in tops}) else 0
-    placed = parts.list.len() >= depth + 2
+    role = parts.list.first().str.to_lowercase().replace(_ROLES) if depth else pl.lit(None, pl.String)
+    labelled, is_probe = parts.list.len() >= depth + 2, role.eq_missing("probe")
+    # Embeddings made for a dataset with labelled probes have never had rows for loose ones.
+    names_loose = source.images or rows.filter(labelled & is_probe).is_empty()
+    placed = labelled | (is_probe & names_loose)
     loose, rows = rows.filter(~placed)["path"], rows.filter(placed)
     if rows.is_empty():
         wanted = "gallery/<person>/<photo or video>" if depth else "<person>/<photo or video>"
         raise wrong_root(root, f"files laid out as {wanted}", " ".join(notes))
     if len(loose):
         notes.append(f"Ignored {len(loose):,} files in no person's folder, such as {loose[0]}.")
-    role = parts.list.first().str.to_lowercase().replace(_ROLES) if depth else pl.lit(None)
     rows = rows.with_columns(
-        subject=as_id(parts.list.get(depth)),
+        subject=pl.when(labelled).then(as_id(parts.list.get(depth))),
         template=as_id(parts.list.head(depth + 2).list.join("/")),
         role=role,
         frame=pl.lit(None, pl.Int32),

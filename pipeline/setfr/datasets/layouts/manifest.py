@@ -54,14 +54,20 @@ def read(layout: Layout, source: Source) -> Listing:
 
 
 def _read_labels(rows: pl.DataFrame) -> pl.DataFrame:
-    cells.require(rows, ("subject", "template"))
+    cells.require(rows, ("template",))
     # Not for subjects and templates: Na and Nan are names.
     rows = rows.with_columns(cells.unless_absent(name) for name in ("path", "media", "role") if name in rows)
     for name, words in _WORDS.items():
         if name in rows:
             rows = rows.with_columns(cells.choices(rows, name, words))
-    if "split" in rows and rows["split"].null_count() < rows.height:
-        cells.require(rows, ("split",))
+    is_probe = pl.col("role").eq_missing("probe") if "role" in rows else pl.lit(False)
+    cells.refuse(
+        rows,
+        pl.col("subject").is_null() & ~is_probe,
+        lambda _: "subject is empty. Fill it, remove the row, or give it the role probe to have it named.",
+    )
+    if "split" in rows and (labelled := rows.drop_nulls("subject"))["split"].count():
+        cells.require(labelled, ("split",))
     ids = [name for name in ("subject", "template", "media") if name in rows]
     return rows.with_columns(cells.as_id(pl.col(ids)))
 
