@@ -9,7 +9,7 @@ from setfr.datasets import checks, pairs
 from setfr.datasets.labels import no_labels, template_labels
 from setfr.datasets.listing import Listing, search_rows
 from setfr.datasets.people import UNLABELLED, spelling
-from setfr.datasets.videos import is_video
+from setfr.datasets.videos import about_early_ends, is_video
 from setfr.datasets.walk import size_and_time, wrong_root
 from setfr.errors import InputError
 from setfr.faces.columns import BOX, POINTS
@@ -76,6 +76,7 @@ def build_index(listing: Listing, root: Path, images: bool, training: bool) -> I
     _note_similar_subjects(index)
     if images:
         _stat_files(index, root)
+        index.notes += about_early_ends(index.faces, root)
     if images and index.names_people:
         _note_shared_faces(index)
     if not training:

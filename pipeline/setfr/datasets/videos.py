@@ -1,4 +1,4 @@
-"""Turning a row that names a whole video into a row for each sampled frame."""
+"""A dataset's videos: a row for each sampled frame, and which files end early."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from pathlib import Path
 
 from setfr.datasets.deferred import pl
 from setfr.faces.kinds import VIDEO_SUFFIXES
+
+_NAMED = 5
 
 
 def is_video() -> pl.Expr:
@@ -39,3 +41,15 @@ def sample_videos(rows: pl.DataFrame, root: Path, fps: float) -> pl.DataFrame:
     rows = rows.join(sampled, on="path", how="left", maintain_order="left")
     frame = pl.when(whole).then("sampled").otherwise(pl.concat_list("frame"))
     return rows.with_columns(frame=frame).drop("sampled").explode("frame")
+
+
+def about_early_ends(faces: pl.DataFrame, root: Path) -> list[str]:
+    """A note, if any video among an index's faces is shorter than its header says."""
+    paths = faces.drop_nulls(["frame", "file_size"]).select(pl.col("path").unique(maintain_order=True))
+    if (videos := paths.filter(is_video())["path"]).is_empty():
+        return []
+    from setfr.faces.video import early_end
+
+    short = [f"{path} ({end})" for path in videos if (end := early_end(root / path))]
+    named = ", ".join(short[:_NAMED]) + (", ..." if len(short) > _NAMED else "")
+    return [f"{len(short):,} video(s) end early, so frames are missing: {named}. Copy them again."] if short else []

@@ -1,7 +1,7 @@
 """Listing the photos and videos under a folder, with the standard library alone."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from unicodedata import normalize
@@ -22,6 +22,11 @@ def is_junk(name: str) -> bool:
 def is_media(name: str) -> bool:
     """Whether a name has the extension of a photo or video, in either case."""
     return name.lower().endswith(_MEDIA)
+
+
+def any_video(names: Iterable[str]) -> bool:
+    suffixes = tuple(VIDEO_SUFFIXES)
+    return any(name.lower().endswith(suffixes) for name in names)
 
 
 def entries(folder: Path | str) -> list[os.DirEntry[str]]:

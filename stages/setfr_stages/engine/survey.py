@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from setfr.datasets.layouts import locate
 from setfr.datasets.layouts.base import Layout, Source
-from setfr.datasets.walk import is_media, walk
+from setfr.datasets.walk import any_video, is_media, walk
 from setfr.errors import InputError
 from setfr_stages.engine.plans import IndexPlan
 from setfr_stages.engine.progress import Progress
@@ -61,9 +61,9 @@ def _survey_whole(plan: IndexPlan, last: IndexPlan | None, copy: Path, workspace
     assert plan.dataset
     source, work = plan.dataset.source(plan.images), workspace / WORK
     try:
-        layout, files, present = locate(source), None, None
+        layout, names, files, present = locate(source), [], None, None
         if source.images or layout.files_are_rows:
-            files, present = inventory(work, layout.root).summary(list(layout.files(layout)))
+            files, present = inventory(work, layout.root).summary(names := list(layout.files(layout)))
     except InputError:
         if not last or _any_image_left(copy, workspace) or _holds_images(source.root):
             raise
@@ -76,7 +76,8 @@ def _survey_whole(plan: IndexPlan, last: IndexPlan | None, copy: Path, workspace
         return _away(last, copy, lists)
     if layout.unread:  # The index warns of them.
         files = digest([files, layout.unread])
-    now = plan.model_copy(update={"files": files, "reads": _lists(layout, work)})
+    videos = source.images and not plan.dataset.aligned and any_video(names)
+    now = plan.model_copy(update={"files": files, "videos": videos, "reads": _lists(layout, work)})
     if not last:
         return Survey(now, gone=_gone_on_the_way(now, layout.root, workspace))
     if last.files == files:

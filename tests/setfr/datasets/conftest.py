@@ -38,10 +38,10 @@ def write_video(tmp_path):
     import av
     import numpy as np
 
-    def write_video(name, frames):
+    def write_video(name, frames, container="mp4"):
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        with av.open(str(path), "w", format="mp4") as file:
+        with av.open(str(path), "w", format=container) as file:
             stream = file.add_stream("mpeg4", rate=25, width=32, height=32)
             for _ in range(frames):
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((32, 32, 3), 128, np.uint8))))

@@ -131,3 +131,14 @@ def test_a_pair_list_that_turns_up_unread_makes_the_index_warn(images, write, lo
     before = look("manifest", images=images)
     write("pairs.txt")
     assert look("manifest", images=images) != before
+
+
+def test_a_plan_knows_whether_there_are_videos_to_follow_a_face_in(tmp_path, write):
+    def videos(images=True, **settings):
+        dataset = DatasetSettings(name="folder", root=str(tmp_path), **settings)
+        return survey(IndexPlan(dataset=dataset, images=images), tmp_path).plan.videos
+
+    write("ann/1.jpg")
+    assert not videos()
+    write("ann/2.MTS")
+    assert (videos(), videos(images=False), videos(aligned=True)) == (True, False, False)

@@ -80,3 +80,13 @@ def test_real_videos_are_one_medium_each(shared, read):
     assert index.members.select("template", "medium").n_unique() == index.templates.height == 12
     assert index.templates["subject"].n_unique() == 4
     assert set(index.faces["frame"] % 5) == {0}  # 25 frames a second, taken at 5
+
+
+def test_a_video_that_ends_early_is_named(tmp_path, write, write_video, read):
+    write("b/1.jpg")
+    for name in ("a/whole.mkv", "a/short.mkv"):
+        write_video(name, 400, "matroska")
+    content = (tmp_path / "a/short.mkv").read_bytes()
+    write("a/short.mkv", content[: len(content) // 2])
+    (note,) = read("folder", images=True).notes
+    assert note.startswith("1 video(s) end early, so frames are missing: a/short.mkv (") and "of 16.0 s)" in note
