@@ -105,7 +105,7 @@ class Bench:
         result = self.tester.evaluate(variant, thresholds)
         more["notes"] = [*job.inputs.left_out, *self._people.notes, *variant.notes, *result.metrics["notes"]]
         if not self._named:
-            more |= {"coverage": result.metrics["coverage"] | {"subjects": None}, "notes": [_UNNAMED, *more["notes"]]}
+            more["notes"].insert(0, _UNNAMED)
         return replace(result, metrics=result.metrics | more)
 
     def variant(self, job: Job[EvaluatePlan]) -> Variant:

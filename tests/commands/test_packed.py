@@ -43,7 +43,7 @@ def test_packed_crops_give_the_embeddings_of_loose_ones(new_workspace, sample_ph
     inputs = Inputs({**folders, "evaluate": job.out}, space.root)
     metrics = inputs.evaluate.metrics()
     assert metrics["coverage"]["face_status"] == {"given": 12, "unreadable": 1}
-    assert (metrics["coverage"]["subjects"], metrics["intervals"]) == (None, {})
+    assert metrics["intervals"] == {}
     assert len(metrics["folds"]["accuracies"]) == 7 and "names no people" in metrics["notes"][0]
     report.run(Job(about, tmp_path, inputs, job.work))
     assert (tmp_path / "report.html").read_text().count("data:image/jpeg") > 2
