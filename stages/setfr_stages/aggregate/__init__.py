@@ -54,3 +54,5 @@ def _store(job: Job[AggregatePlan], prepared: Prepared, parts: list[Partition]) 
         notes.append(f"In {cancelled} of the templates the weighted faces sum to zero. They count as failed.")
         warn(notes[-1])
     AggregateFolder(job.out).write(joined, cohort, variant.settings.method, variant.scale, notes, prepared.marks)
+    if variant.whitening:
+        AggregateFolder(job.out).write_whitening(variant.fitted.arrays(variant.whitening)["matrix"])

@@ -19,6 +19,7 @@ from setfr_stages.engine.plans import ReportPlan
 from setfr_stages.storage.baselines import read_baselines
 from setfr_stages.storage.files import read_json
 from setfr_stages.storage.places import METRICS, REPORT, REPORTS, stage_folder
+from setfr_stages.storage.report import ReportFolder
 
 
 def print_result(workspace: Path) -> None:
@@ -30,6 +31,9 @@ def print_result(workspace: Path) -> None:
     metrics = read_json(workspace / REPORTS / METRICS)
     if "auto" in metrics:
         print(f"Recipe: {metrics['auto']}")
+    for tally in ReportFolder(workspace / stage_folder("report")).tallies():
+        outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in tally.outcomes.items())
+        print(f"{tally.people} faces: {outcomes}")
     print_summary(metrics)
     _print_baselines(read_baselines(workspace / stage_folder("report")))
     for notice in plan.notices:
@@ -59,8 +63,10 @@ def print_summary(metrics: Metrics) -> None:
         print(UNSUPPORTED)
     _print_thresholds(metrics)
     if coverage := metrics.get("coverage"):
+        boxed = coverage.get("face_status", {}).get("box_fallback")
+        remark = f", {boxed:,} of them undetected and cropped by their box" if boxed else ""
         print(
-            f"{coverage['usable_faces']:,} of {coverage['faces']:,} faces used; "
+            f"{coverage['usable_faces']:,} of {coverage['faces']:,} faces used{remark}; "
             f"{coverage['failed_templates']:,} of {coverage['templates']:,} templates failed."
         )
     for note in metrics.get("notes", []):

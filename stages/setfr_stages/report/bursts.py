@@ -1,45 +1,60 @@
-"""The burstiest templates face by face: Quickshift++ groups, quality, and GMP and QA-GMP weights."""
+"""Some templates face by face: the weight that each face had in this run, and why."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from setfr.burst import quickshift
-from setfr.burst.arrays import Floats
-from setfr.pooling.apply import Pooling, Templates, pool_each_way
-from setfr.pooling.methods import gmp, qa_gmp
+from setfr.pooling.apply import Templates
+from setfr.pooling.methods import qa_gmp
+from setfr.pooling.reasons import deciding, effects, relative, relative_weights
 from setfr.pooling.signature import Options
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import ReportPlan
+from setfr_stages.storage.weights import load_scorer
 
-FACES_SHOWN, GROUPS_SHOWN = 24, 8
+FACES_SHOWN, GROUPS_SHOWN = 12, 4
 # Left alone, the highest degrees go to pairs of duplicates, which show nothing. Larger templates go first.
 _LARGE, _MEDIUM = 10, 5
 
 
 @dataclass(frozen=True)
+class Weighed:
+    """A face. Weights are `relative`, and `moves` are its `effects`. `group` counts from 0, the largest first."""
+
+    face: int
+    row: int
+    group: int
+    quality: float
+    weight: float
+    moves: dict[str, float]
+    qa_gmp: float
+
+    @property
+    def cause(self) -> str | None:
+        return deciding(self.moves)
+
+
+@dataclass(frozen=True)
 class Group:
-    """A Quickshift++ group. `shares` is its part of the template's weight under each weighting."""
+    """A Quickshift++ group. Its `share` of the template's weight is signed."""
 
     size: int
-    shares: dict[str, float]
-    shown: list[dict[str, Any]]
+    share: float
 
 
 @dataclass(frozen=True)
 class Burst:
-    """One template. Weights are scaled so that their mean magnitude is 1, as the plain mean's is."""
+    """One template. `shown` are its faces of most and of least weight, heaviest first."""
 
     id: str
     subject: str
     faces: int
     degree: float
-    group_count: int
+    negative: int
     groups: list[Group]
-    full_bar: float
+    shown: list[Weighed]
 
 
 def burstiest(templates: pl.DataFrame, count: int) -> pl.DataFrame:
@@ -54,61 +69,72 @@ def burstiest(templates: pl.DataFrame, count: int) -> pl.DataFrame:
 
 
 def most_reweighted(templates: pl.DataFrame, weights: pl.DataFrame, count: int) -> pl.DataFrame:
-    """Of the templates that can be shown whole, those whose stored weights differ most from the plain mean's.
+    """The templates whose stored weights differ most from the plain mean's.
 
     The burstiest are often one burst and nothing else, where pooling has no choice to make.
     """
-    shift = (pl.col("weight") - 1 / pl.len()).abs().sum()
-    whole = templates.filter(pl.col("faces").is_between(_MEDIUM, FACES_SHOWN))
-    shifts = weights.join(whole, on="template", how="semi").group_by("template").agg(shift=shift)
-    ranked = whole.join(shifts, on="template").filter(pl.col("shift") > 0.01).sort("shift", "template", descending=True)
-    return ranked.head(count).drop("shift")
+    template = weights["template"].to_numpy()
+    shifts = np.bincount(template, np.abs(weights["weight"].to_numpy() - 1 / np.bincount(template)[template]))
+    sets = templates.filter(pl.col("faces") >= _MEDIUM)
+    ranked = sets.with_columns(shift=shifts[sets["template"].to_numpy()]).filter(pl.col("shift") > 0.01)
+    return ranked.sort("shift", "template", descending=True).head(count).drop("shift")
 
 
 def read_bursts(job: Job[ReportPlan], chosen: pl.DataFrame, weights: pl.DataFrame) -> list[Burst]:
     """The `chosen` templates, ready to draw. `weights` is the `aggregate` stage's table of faces."""
-    embeddings = dict(job.inputs.extract.templates(chosen["template"].to_numpy()))
-    bursts = []
-    for row in chosen.iter_rows(named=True):
-        faces = weights.filter(template=row["template"])
-        weighed = weigh(faces, embeddings[row["template"]], job.plan.settings.aggregate.options())
-        shown = _groups(weighed)
-        largest = max(abs(face[name]) for group in shown for face in group.shown for name in group.shares)
-        group_count = weighed["group"].n_unique()
-        bursts.append(Burst(row["id"], row["subject"], row["faces"], row["burst_degree"], group_count, shown, largest))
+    settings, options, bursts = job.plan.settings.aggregate, _options(job), []
+    embedded = dict(_embedded(job, chosen["template"].to_list()))
+    for about in chosen.iter_rows(named=True):
+        faces = weights.filter(template=about["template"])
+        template = replace(embedded[about["template"]], quality=faces["quality"].to_numpy().astype(np.float64))
+        used = relative(faces["weight"].to_numpy().astype(np.float64))
+        moves = effects(template, used, settings.method, options, settings.per_medium)
+        other = relative_weights(template, qa_gmp, options, settings.per_medium)
+        group = _by_size(faces["group"].to_numpy())
+        shown = [
+            Weighed(
+                face=faces["face"][i],
+                row=faces["row"][i],
+                group=group[i],
+                quality=template.quality[i],
+                weight=used[i],
+                moves={cause: move[i] for cause, move in moves.items()},
+                qa_gmp=other[i],
+            )
+            for i in extremes(used)
+        ]
+        groups = list(map(Group, np.bincount(group), np.bincount(group, used) / len(used)))
+        negative = int((used < 0).sum())
+        bursts.append(Burst(about["id"], about["subject"], len(used), about["burst_degree"], negative, groups, shown))
     return bursts
 
 
-def weigh(faces: pl.DataFrame, embeddings: Floats, options: Options) -> pl.DataFrame:
-    """From a template's `quality` and stored `weight`, row for row with `embeddings`: `group`, `gmp`, `qa_gmp`, `own`.
-
-    `gmp` is given no quality, so that burstiness is seen apart from it.
-    """
-    even, quality = np.ones(len(faces)), faces["quality"].to_numpy().astype(np.float64)
-    template = Templates(np.array([len(faces)]), embeddings, even, even, np.arange(len(faces)))
-    plain, aware = pool_each_way(template, [Pooling(gmp, options, even), Pooling(qa_gmp, options, quality)])
-    return faces.select("face", "quality").with_columns(
-        group=quickshift(embeddings, options.k, options.beta),
-        gmp=_relative(plain.weights),
-        qa_gmp=_relative(aware.weights),
-        own=_relative(faces["weight"].to_numpy()),
-    )
+def extremes(weights: np.ndarray) -> list[int]:
+    """The places of the highest and the lowest, in falling order."""
+    order, half = np.argsort(-weights, kind="stable").tolist(), FACES_SHOWN // 2
+    return [*order[:half], *order[half:][-half:]]
 
 
-def _relative(weights: NDArray[Any]) -> NDArray[Any]:
-    size = np.abs(weights).mean()
-    return weights / size if size > 0 else np.ones_like(weights)
+def _by_size(labels: np.ndarray) -> np.ndarray:
+    """The same groups, numbered from the largest."""
+    _, group, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.asarray(np.argsort(np.argsort(-sizes, kind="stable"))[group])
 
 
-def _groups(faces: pl.DataFrame) -> list[Group]:
-    """The largest groups, each showing faces evenly spaced from its highest GMP weight to its lowest."""
-    parts = sorted(faces.partition_by("group"), key=len, reverse=True)[:GROUPS_SHOWN]
-    # Places go round the groups in turn, so that a burst cannot crowd out the faces it outweighs.
-    turns = sorted((turn, i) for i, part in enumerate(parts) for turn in range(min(part.height, FACES_SHOWN)))
-    places = np.bincount([i for _, i in turns[:FACES_SHOWN]])
-    groups = []
-    for part, count in zip(parts, places, strict=True):
-        rows = np.linspace(0, part.height - 1, count).round().astype(int)
-        shares = {name: float(part[name].abs().sum()) / faces.height for name in ("gmp", "qa_gmp", "own")}
-        groups.append(Group(part.height, shares, part.sort("gmp", descending=True)[rows].to_dicts()))
-    return groups
+def _options(job: Job[ReportPlan]) -> Options:
+    """Those under which `aggregate` weighed the faces."""
+    settings = job.plan.settings.aggregate
+    scorer = load_scorer(job.inputs.train.weights) if settings.learn else None
+    return replace(settings.options(), scorer=scorer, whitening=job.inputs.aggregate.whitening())
+
+
+def _embedded(job: Job[ReportPlan], wanted: list[int]) -> Iterator[tuple[int, Templates]]:
+    """Each wanted template by itself. Of a partition that holds none, no embedding is read."""
+    for part in job.inputs.extract.partitions():
+        if len(present := np.intersect1d(wanted, part.members("template")["template"].to_numpy())):
+            members, embeddings = part.read()
+            for number in present.tolist():
+                rows = np.flatnonzero(members["template"].to_numpy() == number)
+                own = members[rows]
+                score, media = own["score"].to_numpy().astype(np.float64).clip(0, 1), own["medium"].to_numpy()
+                yield number, Templates(np.array([len(own)]), embeddings[rows], np.ones(len(own)), score, media)

@@ -1,4 +1,4 @@
-"""Line and bar charts as SVG.
+"""Line and bar charts as inline SVG.
 
 They are drawn from a template because importing a plotting library would cost more than the
 whole stage does, on every change of λ.
@@ -21,7 +21,7 @@ LOWEST_FAR = 1e-6  # The strictest rate that is reported. Below it, a few pairs 
 _DASHES = ("none", "6 3", "2 3")
 WIDE, NARROW = 520, 370  # For two and three charts across the page, with text of the same size.
 _LEFT, _MARGIN, _TOP, _BOTTOM = 58, 18, 12, 262
-_LEGEND_TOP, _LEGEND_ROW, _LETTER_WIDTH, _LEGEND_LETTERS = 328, 18, 7.6, 56
+_HEIGHT, _LETTER_WIDTH = 314, 7.6
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def draw(
     legend: Sequence[tuple[str, str, str]] | None = None,
     width: int = WIDE,
 ) -> Markup:
-    """One SVG, valid inline and as a file. `legend` is (name, colour, dash), else the lines'."""
+    """An SVG over its `legend` of (name, colour, dash), else the lines'. That is HTML, so that long names wrap."""
     right = width - _MARGIN
 
     def x(value: float) -> float:
@@ -84,22 +84,22 @@ def draw(
 
     if legend is None:
         legend = [(line.name, line.colour, line.dash) for line in lines if len(lines) > 1]
-    entries = _lay_out_legend(legend, width)
     return render(
-        "chart.svg",
+        "chart.html",
         title=title,
         x_axis=x_axis,
         y_axis=y_axis,
         lines=lines,
         bars=bars,
-        legend=entries,
+        legend=legend,
         stagger=_crowded(x_axis, right - _LEFT),
         x=x,
         y=y,
         path=path,
         frame={"left": _LEFT, "right": right, "top": _TOP, "bottom": _BOTTOM},
         width=width,
-        height=entries[-1][1] + 10 if entries else _LEGEND_TOP - 14,
+        height=_HEIGHT,
+        wide=width == WIDE,
     )
 
 
@@ -142,19 +142,3 @@ def _rank_axis(last: float) -> Axis:
     high = max(last, 2)
     ticks = linear_axis("", [1, high], least_step=1).ticks
     return Axis("Rank", 1, high, [(1, "1"), *(tick for tick in ticks if 1 < tick[0] <= high)])
-
-
-def _lay_out_legend(
-    legend: Sequence[tuple[str, str, str]], chart_width: int
-) -> list[tuple[float, float, str, str, str]]:
-    """Entries as (x, y, name, colour, dash), flowing left to right in rows."""
-    entries: list[tuple[float, float, str, str, str]] = []
-    left, top = float(_LEFT), _LEGEND_TOP
-    for name, colour, dash in legend:
-        text = name if len(name) <= _LEGEND_LETTERS else "…" + name[1 - _LEGEND_LETTERS :]
-        width = 40 + _LETTER_WIDTH * len(text)
-        if left > _LEFT and left + width > chart_width:
-            left, top = _LEFT, top + _LEGEND_ROW
-        entries.append((round(left, 1), top, text, colour, dash))
-        left += width
-    return entries

@@ -3,17 +3,23 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import ReportPlan
+from setfr_stages.storage.inputs import Inputs
+from setfr_stages.storage.places import stage_folder
+from setfr_stages.storage.report import Tally
 
-LISTED = 200
-_CLEAN = ("detected", "given")
+LISTED, FALLBACKS_SHOWN = 200, 12
+FALLBACK = "box_fallback"
+_PEOPLE = {"test": "Test", "val": "Validation", "train": "Training"}
+_USED = {"detected": "detected", "given": "given", FALLBACK: "fallen back"}
 _MEANINGS = {
     "detected": "Found by the detector",
     "given": "Given by the dataset",
-    "box_fallback": "Not found; the dataset's box was used",
+    FALLBACK: "Not found; the dataset's box was used",
     "no_face": "No face found",
     "too_small": "Face too small",
     "unreadable": "File unreadable",
@@ -25,27 +31,49 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class Coverage:
-    """Counts of distinct faces by outcome, and the first `LISTED` of those that went wrong."""
+    """Counts of distinct faces by outcome, the first `LISTED` of those that went wrong, and some that fell back."""
 
-    faces: int
-    used: int
     outcomes: list[dict[str, Any]]
     problems: int
     listed: list[dict[str, Any]]
+    fallbacks: list[int]
 
 
-def read_coverage(job: Job[ReportPlan]) -> Coverage:
-    faces = job.inputs.statuses("detail").with_columns(meaning=pl.col("status").replace(_MEANINGS))
-    outcomes = faces.group_by("meaning", "usable").len("count")
-    problems = faces.filter(~pl.col("status").is_in(_CLEAN) | ~pl.col("usable")).sort("usable", "face")
+def read_coverage(job: Job[ReportPlan], faces: pl.DataFrame) -> Coverage:
+    """`faces` are the dataset's statuses, with their `detail`."""
+    meaning = pl.col("status").replace(_MEANINGS).alias("meaning")
+    outcomes = faces.group_by("status", "usable").len("count").with_columns(meaning)
+    problems = faces.filter((pl.col("status") == FALLBACK) | ~pl.col("usable")).sort("usable", "face")
     listed = []
     if problems.height and job.plan.report.faces:
         files = job.inputs.index.faces("face", "path", "frame")
-        listed = problems.head(LISTED).join(files, on="face", maintain_order="left").to_dicts()
+        listed = problems.head(LISTED).with_columns(meaning).join(files, on="face", maintain_order="left").to_dicts()
+    fallen = problems.filter("usable")["face"]
     return Coverage(
-        faces=faces.height,
-        used=int(faces["usable"].sum()),
         outcomes=outcomes.sort("usable", "count", "meaning", descending=[True, True, False]).to_dicts(),
         problems=problems.height,
         listed=listed,
+        fallbacks=fallen[np.linspace(0, len(fallen) - 1, min(FALLBACKS_SHOWN, len(fallen))).astype(int)].to_list(),
     )
+
+
+def read_tallies(job: Job[ReportPlan], faces: pl.DataFrame, templates: pl.DataFrame) -> list[Tally]:
+    """Test, validation and training faces apart, by the `split` of the `templates` that hold them."""
+    members, tallies = job.inputs.index.members("template", "face"), []
+    for split, people in _PEOPLE.items():
+        own = members.filter((templates["split"] == split).to_numpy()[members["template"].to_numpy()])
+        if len(own):
+            tallies.append(_tally(people, faces.filter(np.bincount(own["face"], minlength=len(faces)) > 0)))
+    if job.inputs.training_extract != job.inputs.extract:
+        # The embeddings' own findings, which the runner has checked along with them.
+        apart = {"detect": job.workspace / stage_folder("detect@train"), "extract": job.inputs.training_extract.path}
+        tallies.append(_tally("Separate training", Inputs(apart).statuses()))
+    return tallies
+
+
+def _tally(people: str, faces: pl.DataFrame) -> Tally:
+    """A detector's outcomes are named even where there are none, unless the dataset gave every face."""
+    used = dict(faces.filter("usable")["status"].value_counts().iter_rows())
+    named = ["given"] if set(used) == {"given"} else [name for name in _USED if name != "given" or name in used]
+    outcomes = {_USED[status]: used.get(status, 0) for status in named}
+    return Tally(people, outcomes | {"failed": len(faces) - sum(used.values())})

@@ -22,7 +22,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Mistake:
-    """A pair of templates. `wrong` says whether it is misjudged at the threshold of `details.json`."""
+    """A pair of templates. `wrong` says whether it is misjudged under the first headline rate."""
 
     kind: str
     score: float

@@ -8,10 +8,12 @@ from setfr.evaluation.readings import UNSUPPORTED, Metrics, at_threshold, headli
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import ReportPlan
 from setfr_stages.report.burstiness import accuracy_chart, degree_chart
-from setfr_stages.report.bursts import FACES_SHOWN, burstiest, most_reweighted, read_bursts
-from setfr_stages.report.charts import COLOURS, cmc_chart, roc_chart
-from setfr_stages.report.coverage import read_coverage
+from setfr_stages.report.bursts import FACES_SHOWN, GROUPS_SHOWN, burstiest, most_reweighted, read_bursts
+from setfr_stages.report.charts import cmc_chart, roc_chart
+from setfr_stages.report.coverage import read_coverage, read_tallies
+from setfr_stages.report.explanation import explain
 from setfr_stages.report.mistakes import read_mistakes
+from setfr_stages.report.portraits import place_of, read_portraits, shared_folder
 from setfr_stages.report.provenance import (
     dataset_name,
     encoder_name,
@@ -20,10 +22,9 @@ from setfr_stages.report.provenance import (
     settings_rows,
 )
 from setfr_stages.report.rendering import render
-from setfr_stages.report.thumbnails import contact_sheet, read_thumbnails
+from setfr_stages.report.thumbnails import contact_sheet, has_images
 from setfr_stages.storage.baselines import read_baselines
-from setfr_stages.storage.files import write_text
-from setfr_stages.storage.places import REPORT
+from setfr_stages.storage.report import ReportFolder
 
 REWEIGHTED_SHOWN = 3
 _PRECOMPUTED_KEYS = ("name", "path", "sha256", "hash", "model_id", "flip", "flip_appended")
@@ -34,6 +35,8 @@ def run(job: Job[ReportPlan]) -> None:
     settings, encoder = job.plan.settings, job.plan.encoder
     private = not job.plan.report.faces
     metrics = job.inputs.evaluate.metrics()
+    templates, statuses = _templates(job), job.inputs.statuses("detail")
+    tallies = read_tallies(job, statuses, templates)
     page = render(
         "report.html",
         title=f"{method_name(settings)} on {dataset_name(settings, private)}",
@@ -44,13 +47,13 @@ def run(job: Job[ReportPlan]) -> None:
         encoder_name=encoder_name(encoder, private),
         aggregate=settings.aggregate,
         settings=settings_rows(_settings_used(job), private),
-        coverage=read_coverage(job),
+        tallies=tallies,
         baselines=read_baselines(job.out),
-        sheet=contact_sheet(job),
         **_accuracy(job, metrics),
-        **_templates(job, metrics),
+        **_burstiness(job, metrics, templates.filter(split="test")),
+        **_faces(job, templates, statuses),
     )
-    write_text(page, job.out / REPORT)
+    ReportFolder(job.out).write(page, tallies)
 
 
 def _notes(job: Job[ReportPlan], metrics: Metrics, private: bool) -> list[str]:
@@ -92,31 +95,49 @@ def _accuracy(job: Job[ReportPlan], metrics: Metrics) -> dict[str, Any]:
     }
 
 
-def _templates(job: Job[ReportPlan], metrics: Metrics) -> dict[str, Any]:
-    """The parts on burstiness and on errors, which share tables and pictures."""
+def _templates(job: Job[ReportPlan]) -> pl.DataFrame:
+    """Every template in order, with the `split` that it had in the evaluation."""
     pooled = job.inputs.aggregate.templates("template", "faces", "burst_degree")
     templates = job.inputs.index.templates().join(pooled, on="template", maintain_order="left")
+    validating = pl.col("template").is_in(job.inputs.evaluate.details().get("validation_templates", []))
+    return templates.with_columns(split=pl.when(validating).then(pl.lit("val")).otherwise("split"))
+
+
+def _burstiness(job: Job[ReportPlan], metrics: Metrics, tested: pl.DataFrame) -> dict[str, Any]:
     details = job.inputs.evaluate.details()
-    tested = templates.filter(~pl.col("template").is_in(details.get("validation_templates", [])), split="test")
-    weights = job.inputs.aggregate.faces("template", "face", "quality", "weight")
-    count = job.plan.report.burstiest
-    top = burstiest(tested, count)
-    moved = most_reweighted(tested.join(top, on="template", how="anti"), weights, min(count, REWEIGHTED_SHOWN))
-    bursts, mistakes = read_bursts(job, pl.concat([top, moved]), weights), read_mistakes(job, templates, weights)
-    faces = [face["face"] for burst in bursts for group in burst.groups for face in group.shown]
-    faces += [face for mistake in mistakes for face in (*mistake.a.shown, *mistake.b.shown)]
-    empty = tested.filter(pl.col("faces") == 0)
     return {
         "details": details,
         "degrees": degree_chart(tested, metrics.get("bursty_subset", {}).get("lowest_degree")),
         "by_degree": accuracy_chart("Burst degree", details["by_burst_degree"], details["far"]),
         "by_size": accuracy_chart("Faces in the template", details["by_template_size"], details["far"]),
-        "single_face": tested.filter(pl.col("faces") == 1).height,
-        "empty_templates": empty["id"].to_list(),
+        "single_face": tested.filter(faces=1).height,
+    }
+
+
+def _faces(job: Job[ReportPlan], templates: pl.DataFrame, statuses: pl.DataFrame) -> dict[str, Any]:
+    """The parts that show faces, which share their pictures."""
+    tested, count = templates.filter(split="test"), job.plan.report.burstiest
+    weights = job.inputs.aggregate.faces("template", "face", "row", "quality", "weight", "group")
+    top = burstiest(tested, count)
+    moved = most_reweighted(tested.join(top, on="template", how="anti"), weights, min(count, REWEIGHTED_SHOWN))
+    bursts, mistakes = read_bursts(job, pl.concat([top, moved]), weights), read_mistakes(job, templates, weights)
+    coverage = read_coverage(job, statuses)
+    faces = [face.face for burst in bursts for face in burst.shown] + coverage.fallbacks
+    faces += [face for mistake in mistakes for face in (*mistake.a.shown, *mistake.b.shown)]
+    portraits = read_portraits(job, faces, statuses)
+    return {
         "bursts": bursts[: top.height],
         "reweighted": bursts[top.height :],
         "faces_shown": FACES_SHOWN,
-        "colours": COLOURS,
+        "groups_shown": GROUPS_SHOWN,
+        "explanation": explain(job.plan.settings, job.inputs.aggregate.whitening() is not None),
+        "causes": {cause for burst in bursts for face in burst.shown for cause in face.moves},
         "mistakes": mistakes,
-        "pictures": read_thumbnails(job, faces),
+        "coverage": coverage,
+        "empty_templates": tested.filter(faces=0)["id"].to_list(),
+        "place_of": place_of,
+        "shared_folder": lambda shown: shared_folder(portraits[face.face] for face in shown),
+        "has_images": has_images(job),
+        "portraits": portraits,
+        "sheet": contact_sheet(job),
     }

@@ -15,8 +15,18 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["grouped"] = "{:,}".format
+    environment.filters |= {"grouped": "{:,}".format, "counted": _counted, "signed": _signed}
+    environment.globals["parts"] = environment.get_template("parts.html").module
     return environment
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _signed(number: float, form: str = "z.2f") -> str:
+    """With a true minus sign, which cannot be overlooked or broken off."""
+    return format(number, form).replace("-", "−")
 
 
 def render(template: str, /, **context: object) -> Markup:

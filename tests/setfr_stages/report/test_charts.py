@@ -8,8 +8,6 @@ from setfr_stages.cli.compare.plots import value_scale
 from setfr_stages.report.axes import log_axis, rate_axis
 from setfr_stages.report.charts import cmc_chart, roc_chart, styles
 
-SVG = "{http://www.w3.org/2000/svg}"
-
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=5))
 def test_a_rate_axis_holds_its_values_and_stays_within_0_to_100(rates):
@@ -27,10 +25,10 @@ def test_a_log_axis_spans_whole_decades():
 def test_the_roc_is_drawn_as_steps_through_its_points_and_names_stay_text(hostile):
     curve = {"far": [0, 1e-2, 1e-1, 1], "tar": [0.1, 0.5, 0.75, 1]}
     chart = ElementTree.fromstring(roc_chart({hostile: curve, "other": curve}))
-    line = chart.find(f"{SVG}g")
-    assert line.find(f"{SVG}title").text == hostile
+    line = chart.find("svg/g")
+    assert line.find("title").text == chart.find("figcaption/span/svg").tail == hostile
     # The frame is 58 to 502 across and 262 to 12 up.
-    assert line.find(f"{SVG}path").get("d") == "M58.0 262.0 H280.0 V137.0 H502.0 V12.0"
+    assert line.find("path").get("d") == "M58.0 262.0 H280.0 V137.0 H502.0 V12.0"
 
 
 def test_a_curve_that_the_protocol_lacks_has_no_chart():

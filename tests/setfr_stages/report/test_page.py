@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -9,10 +10,12 @@ from PIL import Image
 
 from setfr_stages.engine.plans import ReportPlan
 from setfr_stages.report import bursts, run, thumbnails
-from setfr_stages.report.coverage import read_coverage
+from setfr_stages.report.coverage import FALLBACKS_SHOWN, read_coverage
 from setfr_stages.report.page import REWEIGHTED_SHOWN
 from setfr_stages.settings.report import ReportSettings
 from setfr_stages.storage.files import read_json, write_json
+from setfr_stages.storage.inputs import Inputs
+from setfr_stages.storage.report import ReportFolder
 from setfr_stages.storage.tables import read_table, write_table
 
 
@@ -51,11 +54,11 @@ class Page(HTMLParser):
 
 def test_numbers_come_with_intervals_marks_notes_and_the_model_hash(job):
     text = Page(job).text
-    assert "TAR@FAR=1e-3 81.25 % 95% CI [75.00, 87.50]" in text
-    assert "TAR@FAR=1e-3 81.25 [75.00, 87.50] 25.00†" in text
-    assert "TAR@FAR=1e-4 50.00†" in text
+    assert "TAR@FAR=1e-3 81.25 % 95% CI [75.00, 87.50] threshold 0.3000" in text
+    assert "TAR@FAR=1e-3 81.25 [75.00, 87.50] threshold 0.3000, FAR 0.001 25.00† threshold 0.3500" in text
+    assert text.index("TAR@FAR=1e-1 97.50 threshold") < text.index("TAR@FAR=1e-4 50.00†")
     assert "ab" * 32 in text
-    assert text.index("This is no face model.") < text.index("All lengths are equal.") < text.index("81.25")
+    assert text.index("This is no face model.") < text.index("81.25") < text.index("All lengths are equal.")
     assert "BGR separates better." in text
 
 
@@ -85,13 +88,39 @@ def test_a_report_for_sharing_has_no_face_name_or_path(job):
         assert kept in page.text
 
 
-def test_weights_under_the_faces_match_a_solution_by_hand(job):
+def test_weights_and_their_reasons_match_a_solution_by_hand(job):
     # K is a block of three ones and a single one, so α = t / (3 + λ) for each copy and t / (1 + λ) for the other.
-    # GMP: 1/4 and 1/2, of mean 5/16. QA-GMP: 0.2 · 2/4 = 0.1 and 0.8 · 5/2 = 2, of mean 0.575.
-    assert "0.80 1.60 3.48" + " 0.20 0.80 0.17" * 3 in Page(job).text
-    job = changed(job, "aggregate", method="democratic", lambda4=0.0, **{"lambda": 3.0})
-    # GMP: 1/6 and 1/4, of mean 3/16. QA-GMP: 1/30 and 1/5, of mean 3/40. Stored: 0.1 and 0.7, of mean 1/4.
-    assert "0.80 1.33 2.67 2.80" + " 0.20 0.89 0.44 0.40" * 3 in Page(job).text
+    # GMP: 1/4 and 1/2, which is 0.80 and 1.60 of their mean. QA-GMP: 0.2 · 2/4 and 0.8 · 5/2, or 0.17 and 3.48.
+    text = Page(job).text
+    assert "box 3.48 gained by quality repetition +0.60 quality +1.88 q 0.80 · group 2 secret_3.png 0.17" in text
+    assert "0.17 lost by quality repetition −0.20 quality −0.63 q 0.20 · group 1 secret_0.png" in text
+    assert "Group 1 75% of the faces, 13% of the weight" in text
+
+
+def test_a_negative_weight_is_no_share(job):
+    file = job.inputs.aggregate.path / "faces.parquet"
+    write_table(read_table(file).with_columns(weight=pl.Series([0.25, 0.25, 0.25, -0.25, 1, 1])), file)
+    text = Page(changed(job, "aggregate", method="/mine.py:odd")).text
+    assert "Group 2 25% of the faces, −25% of the weight" in text and "1 subtracted" in text
+    assert text.index("secret_2.png") < text.index("−1.00") < text.index("secret_3.png")
+    assert "Its reasons are its own" in text and "lost by" not in text
+
+
+@pytest.mark.parametrize(
+    ("settings", "causes"),
+    [
+        ("method=qa_gmp whiten=true quality=none", {"repetition"}),
+        ("method=gmp whiten=within per_medium=true quality=none", {"repetition"}),
+        ("method=auto whiten=true quality=none", {"repetition", "isolation"}),
+        ("method=qa_gmp whiten=true quality=fitted", {"repetition", "quality"}),
+    ],
+)
+def test_reasons_are_those_of_the_method_as_it_was_run(study_job, settings, causes):
+    """With no quality to blame, whatever the report computed differently from `aggregate` would be left over."""
+    job = study_job(*(f"aggregate.{one}" for one in settings.split()))
+    text = Page(job).text
+    assert {cause for cause in ("repetition", "isolation", "quality") if f"{cause} +" in text} == causes
+    assert "The faces are whitened" in text
 
 
 def test_large_templates_of_distinct_people_are_shown_first():
@@ -107,40 +136,53 @@ def test_templates_pooled_like_the_mean_are_not_called_reweighted():
     assert bursts.most_reweighted(templates, weights, 3)["template"].to_list() == [2, 1]
 
 
-def test_a_burst_cannot_crowd_out_the_small_groups():
-    sizes = [500, 2, 1]
-    faces = pl.DataFrame({"group": np.repeat([2, 0, 1], sizes), "gmp": np.linspace(0, 2, 503)})
-    groups = bursts._groups(faces.with_columns(qa_gmp=1.0, own=1.0))
-    assert [(group.size, len(group.shown)) for group in groups] == [(500, 21), (2, 2), (1, 1)]
-    assert groups[0].shares["qa_gmp"] == pytest.approx(500 / 503)
-    assert groups[0].shown[-1]["gmp"] == 0
+def test_of_a_large_template_the_extremes_are_shown():
+    assert bursts.extremes(np.arange(-50.0, 50)) == [99, 98, 97, 96, 95, 94, 5, 4, 3, 2, 1, 0]
+    assert bursts.extremes(np.arange(7.0)) == [6, 5, 4, 3, 2, 1, 0]
 
 
 def test_embeddings_are_read_only_where_a_shown_template_lies(job):
     other = job.inputs.extract.path / "part-00001.parquet"
     write_table(read_table(other, ["template"]), other)
-    assert "4 faces in 1 group" in Page(job).text
+    assert "4 faces in 2 groups" in Page(job).text
 
 
 def test_pairs_judged_correctly_are_not_passed_off_as_errors(job):
     text = Page(job).text
-    assert "0.123 correct" in text and "0.456 correct" not in text
+    assert "0.1230 correct" in text and "0.4560 wrong" in text
+    assert "TAR@FAR=1e-3, at its threshold (0.3000), which makes 5 false accepts and 8 false rejects" in text
     assert text.index("0.456") < text.index("0.123") < text.index("False rejects") < text.index("0.011")
 
 
 def test_faces_lost_in_extract_are_counted_and_listed(job):
-    coverage = read_coverage(job)
-    assert (coverage.faces, coverage.used) == (8, 6)
+    coverage = read_coverage(job, job.inputs.statuses("detail"))
     assert [row["count"] for row in coverage.outcomes] == [5, 1, 1, 1]
     listed = [(row["face"], row["status"]) for row in coverage.listed]
-    assert listed == [(6, "no_face"), (7, "unreadable"), (5, "box_fallback")]
+    assert listed == [(6, "no_face"), (7, "unreadable"), (3, "box_fallback")]
+
+
+def test_test_validation_and_training_faces_are_counted_apart(job):
+    file = job.inputs.index.path / "templates.parquet"
+    write_table(read_table(file).with_columns(split=pl.Series(["test", "test", "test", "train"])), file)
+    details = job.inputs.evaluate.details() | {"validation_templates": [2]}
+    write_json(details, job.inputs.evaluate.path / "details.json")
+    apart = shutil.copytree(job.inputs.extract.path, job.workspace / "data/train/extract")
+    shutil.copytree(job.inputs.detect.path, job.workspace / "data/train/detect")
+    text = Page(replace(job, inputs=Inputs({**job.inputs.folders, "train_extract": apart}))).text
+    assert [(one.people, *one.outcomes.values()) for one in ReportFolder(job.out).tallies()] == [
+        ("Test", 4, 1, 0),
+        ("Validation", 1, 0, 0),
+        ("Training", 0, 0, 2),
+        ("Separate training", 5, 1, 2),
+    ]
+    assert text.index("5 test faces 4 detected 1 fallen back 0 failed") < text.index("1:1 verification")
 
 
 def test_without_images_the_weights_are_drawn_alone(job):
-    assert Page(job).count("img") == 1 + 4 + (4 + 1) + (1 + 1) + (4 + 1)  # the sheet, the burst, three pairs
+    assert Page(job).count("img") == 4 + (5 + 2 + 5) + 1 + 1  # the burst, three pairs, a fallback, the sheet
     precomputed = job.plan.encoder.model_copy(update={"name": "precomputed"})
     page = Page(replace(job, plan=job.plan.model_copy(update={"encoder": precomputed})))
-    assert page.count("img") == 0 and "0.80 1.60 3.48" in page.text
+    assert page.count("img") == 0 and "3.48 gained by quality" in page.text
 
 
 def test_a_photo_deleted_since_extract_does_not_stop_the_report(job):
@@ -160,7 +202,7 @@ def test_a_protocol_without_pairs_or_bursts(job):
     write_table(read_table(pooled).with_columns(faces=1), pooled)
     page = Page(job)
     assert "Rank-1 70.00" in page.text and "there are no bursts" in page.text
-    assert page.count("svg") == 1 and "TAR" not in page.text
+    assert page.count("figure") == 1 and "TAR" not in page.text
 
 
 def test_the_largest_settings_stay_under_5_mb_even_with_noise_for_faces(job):
@@ -168,7 +210,9 @@ def test_the_largest_settings_stay_under_5_mb_even_with_noise_for_faces(job):
     noise = Image.fromarray(rng.integers(0, 256, (1500, 1500, 3), np.uint8))
     noise.save(job.inputs.align.path / "contact_sheet.jpg", quality=95)
     limits = {name: field.get("maximum") for name, field in ReportSettings.model_json_schema()["properties"].items()}
-    count = (limits["burstiest"] + REWEIGHTED_SHOWN) * bursts.FACES_SHOWN + limits["errors"] * 2 * 2 * 4
+    count = (
+        (limits["burstiest"] + REWEIGHTED_SHOWN) * bursts.FACES_SHOWN + limits["errors"] * 2 * 2 * 4 + FALLBACKS_SHOWN
+    )
     picture = max(map(len, thumbnails.read_thumbnails(job, range(6)).values())) + 600  # with its markup
     assert count * picture + len(thumbnails.contact_sheet(job)) + 500_000 < 5_000_000
 

@@ -19,6 +19,8 @@ def verdict(comparison: Comparison) -> str:
     text = f"On {_people(comparison)}, {names[best]} {tied} the highest {main.label}: {_rate(main)}."
     if main.interval is None:
         cause = "evaluate.replicates is 0 or the people are few" if main.supported else "the pairs are too few for it"
+        if comparison.metrics[best]["coverage"]["subjects"] is None:
+            cause = "the dataset names no people"
         return f"{text} There is no interval, since {cause}, so no lead is shown."
     if clear := [name for name, lead in leads.items() if lead.verdict == "better"]:
         text += f" It is clearly ahead of {_listed(clear)}."
@@ -46,7 +48,8 @@ def _people(comparison: Comparison) -> str:
         )
     else:
         counts = "{genuine_pairs:,} genuine and {impostor_pairs:,} impostor pairs".format(**metrics["verification"])
-    return f"{metrics['coverage']['subjects']:,} {comparison.people} people ({counts})"
+    people = metrics["coverage"]["subjects"]
+    return counts if people is None else f"{people:,} {comparison.people} people ({counts})"
 
 
 def _rate(reading: Reading) -> str:

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from setfr_stages.cli.compare import formats
 from setfr_stages.cli.compare.arguments import Grid
+from setfr_stages.cli.compare.page import by_support, pieces
 from setfr_stages.cli.compare.plots import curve_plots, drawn_variants, sweep_plot
 from setfr_stages.cli.compare.results import Comparison
 from setfr_stages.cli.compare.running import Row
@@ -63,13 +64,16 @@ def write(findings: Findings, out: ComparisonFolder, only_summaries: bool = Fals
         figures += [
             out.add_figure([plot.name, *one.place.values()], plot.pictures, plot.points) for plot in curve_plots(one)
         ]
+    sound, unsupported = by_support([table for one in comparisons for table in tables_of(one, brief=False)])
     page = render(
         "compare.html",
         title=findings.title,
         lead=findings.lead,
         notices=notices,
         notes=notes,
-        tables=findings.tables(brief=False),
+        tables=[*findings.summaries, *sound],
+        unsupported=unsupported,
+        pieces=pieces,
         swept=swept,
         curves={title: chart for one in tested for title, chart in _charts(one).items()},
         figures=figures,
