@@ -3,10 +3,12 @@
 import ctypes
 import functools
 import gc
-import os
 import sys
+import warnings
 
 from setfr.errors import InputError
+
+SEE_DOCTOR = " `setfr-pipe doctor` prints the fix."
 
 
 class DeviceError(InputError):
@@ -30,28 +32,39 @@ def gpu_count() -> int:
 
 
 def core_count() -> int:
-    """Cores this process may run on, which under Slurm is fewer than the host has."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Cores this process may use, which under Slurm or a container's quota is fewer than the host has."""
+    from dask.system import cpu_count
+
+    return cpu_count()
 
 
 def choose_device(asked: str, work: str, *, with_torch: bool) -> str:
     """`cpu` or `cuda` for a `compute.device`. Asking for a GPU that `work` cannot have is an error."""
     if asked == "cpu":
         return "cpu"
-    if with_torch:
-        import torch
+    fault = "the NVIDIA driver shows no GPU" if not gpu_count() else torch_fault(0) if with_torch else None
+    if fault and asked == "cuda":
+        raise DeviceError(f"A GPU was asked for {work}, but {fault}. Set compute.device=cpu.{SEE_DOCTOR}")
+    if fault and gpu_count():
+        warnings.warn(f"There is a GPU, but {work} runs on the CPU: {fault}.{SEE_DOCTOR}", stacklevel=2)
+    return "cpu" if fault else "cuda"
 
-        usable, judge = torch.cuda.is_available(), "PyTorch finds"
-    else:
-        usable, judge = gpu_count() > 0, "the NVIDIA driver shows"
-    if asked == "cuda" and not usable:
-        raise DeviceError(
-            f"A GPU was asked for, but {judge} no GPU for {work}. "
-            "Set compute.device=cpu, or see what `setfr-pipe doctor` says."
-        )
-    return "cuda" if usable else "cpu"
+
+def torch_fault(gpu: int) -> str | None:
+    """Why torch cannot compute on this GPU; None if it can. It counts as available one that it has no kernels for."""
+    import torch
+
+    try:
+        images = torch.ones(8, 3, 16, 16, device=f"cuda:{gpu}")
+        maps = torch.nn.functional.conv2d(images, images[:4, :, :3, :3]).relu().flatten(1)
+        (maps @ maps.T).sum().item()
+    except Exception as error:  # A build without CUDA raises AssertionError.
+        return f"torch {torch.__version__} cannot use GPU {gpu} ({first_line(error)})"
+    return None
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
 def release_memory() -> None:

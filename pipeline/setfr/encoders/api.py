@@ -9,13 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from setfr.encoders.conventions import check_conventions
 from setfr.encoders.encoder import Encoder
 from setfr.encoders.runner import Embeddings
 from setfr.encoders.spec import ModelSpec, Placement
 from setfr.encoders.stream import embed_files
 from setfr.errors import InputError, suggestion
 from setfr.faces import findings
+from setfr.faces.align import Floats
+from setfr.faces.columns import MATRIX
 from setfr.faces.locate import Finding, Wanted, locate
+from setfr.hardware import core_count
 
 _CHOICES = {"channel_order": ("rgb", "bgr"), "crop": ("five_point", "grown_box"), "device": ("auto", "cpu", "cuda")}
 
@@ -42,11 +46,13 @@ def embed(
     std: float | Sequence[float] = 127.5,
     channel_order: str = "rgb",
     crop: str = "five_point",
+    output: str | None = None,
     device: str = "auto",
 ) -> Embedded:
     """Find and align each photo's main face, and embed it with an ONNX `model`. `aligned` photos are ready crops.
 
     The other arguments are the `encoder` settings of those names. A photo that fails gives a warning, not an error.
+    The model is checked as in a workspace. For the check of its channel order, each folder is taken for one person.
     """
     if isinstance(photos, str | os.PathLike):
         raise InputError("photos is one path. Give a list of them.")
@@ -57,12 +63,17 @@ def embed(
         raise InputError(f"{model} is not a file. Give the path of an ONNX model.")
     paths = [os.fspath(photo) for photo in photos]
     means, deviations = (tuple(np.broadcast_to(value, 3).astype(float).tolist()) for value in (mean, std))
-    encoder = Encoder(ModelSpec(os.fspath(model), size, channel_order, means, deviations, flip=flip), Placement(device))
+    spec, threads = ModelSpec(os.fspath(model), size, channel_order, means, deviations, output, flip), core_count()
+    encoder = Encoder(spec, Placement(device, threads=threads))
 
     found = findings.as_table([Finding("given", score=1.0)] * len(paths) if aligned else _detect(paths, device))
     found = found.with_columns(usable=pl.col("status").is_in(findings.USABLE))
     rows, matrices = np.flatnonzero(found["usable"]), findings.transforms(found, crop, size, aligned)
-    embedded = embed_files(encoder, [paths[row] for row in rows], [None] * len(rows), matrices[rows])
+    usable = [paths[row] for row in rows]
+    checked = check_conventions(encoder.reference, crop, lambda: _by_folder(usable, matrices[rows]), Path(), threads)
+    for note in (*encoder.reference.notes, *checked.warnings):
+        warnings.warn(note, stacklevel=2)
+    embedded = embed_files(encoder, usable, [None] * len(rows), matrices[rows])
 
     features, status = np.zeros((len(paths), encoder.dim), np.float32), found["status"].to_list()
     features[rows] = embedded.embeddings
@@ -74,6 +85,14 @@ def embed(
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return Embedded(features, np.where(features.any(axis=1), found["score"].to_numpy(), 0), status)
+
+
+def _by_folder(paths: list[str], matrices: Floats) -> pl.DataFrame:
+    """If folders are not people, no setting separates them, and nothing is said."""
+    names = pl.DataFrame(
+        {"path": paths, "subject": list(map(os.path.dirname, paths))}, dict.fromkeys(("path", "subject"), pl.String)
+    )
+    return names.hstack(pl.DataFrame(matrices.reshape(-1, 6), list(MATRIX), orient="row")).with_columns(frame=None)
 
 
 def _detect(paths: list[str], device: str) -> list[Finding]:

@@ -22,9 +22,10 @@ CHUNK = 32
 SLOTS_PER_PROCESS = 3
 MAX_PROCESSES = 14
 
-Decoded = Generator[tuple[int, Pixels | ImageError], None, None]
-"""Each row's number with its crop, which is valid only until the next is taken, or its error."""
-_Problems = dict[int, tuple[str, str]]
+Failures = dict[int, tuple[str, str]]
+"""The status and message of each row that has no crop."""
+Decoded = Generator[tuple[list[int], Pixels], None, None]
+"""Some rows' numbers with their crops (n, size, size, 3), which are valid only until the next are taken."""
 
 _slots: NDArray[np.uint8]
 
@@ -44,16 +45,20 @@ class Decoders:
         context = multiprocessing.get_context("spawn")
         self._pool = ProcessPoolExecutor(processes, context, _start_worker, (self._path, shape))
         atexit.register(self.close)
+        for _ in range(processes):  # They start side by side now, and not one by one as the first faces wait.
+            self._pool.submit(int)
 
     @classmethod
     def for_cores(cls, cores: int, size: int) -> "Decoders":
         """A pool for a GPU that has `cores` to itself, two of which are left for feeding it."""
         return cls(min(MAX_PROCESSES, max(1, cores - 2)), size)
 
-    def decode(self, paths: Sequence[str], frames: Sequence[int | None], matrices: NDArray[Any]) -> Decoded:
-        """The rows in order, decoded no further ahead than the ring holds."""
+    def decode(
+        self, paths: Sequence[str], frames: Sequence[int | None], matrices: NDArray[Any], failures: Failures
+    ) -> Decoded:
+        """The rows in order, a chunk at a time, decoded no further ahead than the ring holds."""
         starts = deque(range(0, len(paths), CHUNK))
-        running: deque[tuple[int, int, Future[_Problems]]] = deque()
+        running: deque[tuple[int, int, Future[Failures]]] = deque()
 
         def refill(slot: int) -> None:
             if starts:
@@ -67,8 +72,9 @@ class Decoders:
             while running:
                 start, slot, future = running.popleft()
                 problems = future.result()
-                for row in range(min(CHUNK, len(paths) - start)):
-                    yield start + row, ImageError(*problems[row]) if row in problems else self._slots[slot, row]
+                failures.update({start + row: problem for row, problem in problems.items()})
+                rows = [start + row for row in range(min(CHUNK, len(paths) - start)) if row not in problems]
+                yield rows, self._slots[slot, : len(rows)]
                 refill(slot)
         finally:
             wait([future for _, _, future in running])  # Or they would overwrite the next caller's slots.
@@ -100,11 +106,12 @@ def _end_with_parent(path: str) -> None:
         os._exit(1)
 
 
-def _decode_chunk(slot: int, paths: Sequence[str], frames: Sequence[int | None], matrices: NDArray[Any]) -> _Problems:
-    problems = {}
+def _decode_chunk(slot: int, paths: Sequence[str], frames: Sequence[int | None], matrices: NDArray[Any]) -> Failures:
+    """Fill the slot from its start with the crops that can be read."""
+    problems: Failures = {}
     for row, crop in enumerate(read_crops(paths, frames, matrices, _slots.shape[2])):
         if isinstance(crop, ImageError):
-            problems[row] = (str(crop), crop.status)
+            problems[row] = (crop.status, str(crop))
         else:
-            _slots[slot, row] = crop
+            _slots[slot, row - len(problems)] = crop
     return problems

@@ -1,53 +1,76 @@
 """Crops to embeddings: choosing the device, batching, flipping and the first-batch check."""
 
 import threading
+from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from setfr.encoders.onnx_runtime import CPU, CUDA, NVIDIA, OnnxRunner
-from setfr.encoders.runner import Crops, Embeddings, Runner, cosines, is_out_of_memory
+from setfr.encoders.onnx_runtime import CPU, CUDA, NVIDIA, TENSORRT, OnnxRunner, tensorrt_options
+from setfr.encoders.runner import (
+    CPU_BATCH,
+    Crops,
+    Embeddings,
+    Runner,
+    cosines,
+    embed_plainly,
+    is_out_of_memory,
+    run_padded,
+)
+from setfr.encoders.soundness import check_soundness
 from setfr.encoders.spec import ModelSpec, Placement
 from setfr.errors import InputError
-from setfr.hardware import DeviceError, choose_device
+from setfr.hardware import SEE_DOCTOR, DeviceError, choose_device
 
-CPU_BATCH = 2  # Activations stay in the cache; a batch of 64 is about a quarter slower.
 GPU_BATCH = 256
 CHECKED_FACES = 16
 MIN_COSINE = 0.999
 
 
+def load_reference(spec: ModelSpec) -> OnnxRunner:
+    """The model as its file has it, on the CPU, once it has been tried and found sound."""
+    reference = OnnxRunner(spec)
+    try:
+        reference.dim = reference.run(reference.prepare(_noise(reference.fixed_batch or 1, spec.size))).shape[1]
+    except InputError:
+        raise
+    except Exception as error:  # The runtime's errors derive from Exception itself.
+        raise InputError(f"{spec.path} does not run on {CPU}: {error}. Check encoder.size ({spec.size}).") from error
+    check_soundness(reference)
+    return reference
+
+
 class Encoder:
-    """A model that has been loaded and tried once. On the CPU, threads may share one.
+    """A model that has been loaded, and has run a whole batch on its device. On the CPU, threads may share one.
 
     `notes` collects what the user must be told: a fall back to the CPU, or a smaller batch.
+    Encoders of one `spec` can share a `reference`, which spares loading and checking it again.
     """
 
-    def __init__(self, spec: ModelSpec, placement: Placement | None = None, gpu: int = 0) -> None:
+    def __init__(
+        self, spec: ModelSpec, placement: Placement | None = None, gpu: int = 0, reference: OnnxRunner | None = None
+    ) -> None:
         placement = placement or Placement()
-        self.spec = spec
+        self.spec, self.reference = spec, reference or load_reference(spec)
+        self.dim = self.reference.dim
         self.notes: list[str] = []
         self.agreement: float | None = None
         """The lowest cosine to fp32 on the CPU in the first batch, once that was checked."""
-        self._lock = threading.Lock()
-        reference = OnnxRunner(spec)
-        self.dim = int(self._try(reference).shape[1])
+        self._lock, self._threads = threading.Lock(), placement.threads
         self.on_gpu = choose_device(_asked_device(placement), "the encoder", with_torch=False) == "cuda"
         try:
-            self.runner = self._open(reference, placement, gpu)
+            self._start(placement, gpu)
         except DeviceError as error:
             if placement.device == "cuda" or placement.providers or not self.on_gpu:
                 raise
             self.notes.append(f"There is a GPU, but the encoder runs on the CPU. {error}")
             self.on_gpu = False
-            self.runner = self._open(reference, placement, gpu)
-        self._reference = None if self.runner is reference else reference
-        fixed = self.runner.fixed_batch
-        self.batch_size = fixed or placement.batch_size or (GPU_BATCH if self.on_gpu else CPU_BATCH)
-        if fixed and self.on_gpu:
-            self.notes.append(f"The model's batch is fixed at {fixed}, which limits a GPU's speed.")
+            self._start(placement, gpu)
+        self._unchecked = self.runner is not self.reference
+        if self.runner.fixed_batch and self.on_gpu:
+            self.notes.append(f"The model's batch is fixed at {self.runner.fixed_batch}, which limits a GPU's speed.")
 
     def embed(self, crops: Crops) -> Embeddings:
         """Unnormalised embeddings (n, d) of RGB crops (n, size, size, 3), the flip's added."""
@@ -55,7 +78,7 @@ class Encoder:
 
     def prepare(self, crops: Crops) -> NDArray[Any]:
         """The host's half of `embed`, which can overlap with `finish` of an earlier batch."""
-        if self._reference is not None and len(crops):
+        if self._unchecked and len(crops):
             self._check(crops[:CHECKED_FACES])
         if self.spec.flip and len(crops):
             mirrored = cv2.flip(crops.reshape(-1, self.spec.size, 3), 1).reshape(crops.shape)
@@ -68,13 +91,26 @@ class Encoder:
         half = len(rows) // 2
         return rows[:half] + rows[half:] if self.spec.flip else rows
 
-    def _open(self, reference: OnnxRunner, placement: Placement, gpu: int) -> Runner:
+    def _start(self, placement: Placement, gpu: int) -> None:
+        """Missing libraries and kernels show only in a real batch, which also does the tuning and the compiling."""
+        self.batch_size = (
+            self.reference.fixed_batch or placement.batch_size or (GPU_BATCH if self.on_gpu else CPU_BATCH)
+        )
         if self.spec.runtime == "torch":
             from setfr.encoders.torch_runtime import TorchRunner
 
             if placement.providers or placement.provider_options:
                 raise InputError("compute.providers and their options need encoder.runtime=onnxruntime. Remove them.")
-            return TorchRunner(reference, gpu if self.on_gpu else None)
+            self.runner: Runner = (runner := TorchRunner(self.reference, gpu if self.on_gpu else None))
+            batch = self._try()
+            rounds = placement.faces * (1 + self.spec.flip) / len(batch)
+            self.notes += runner.compile_if_wanted(partial(self._run, batch), self.batch_size, rounds)
+        else:
+            self.runner = self._open(placement, gpu)
+            if self.runner is not self.reference:
+                self._try()
+
+    def _open(self, placement: Placement, gpu: int) -> OnnxRunner:
         providers = placement.providers or ((CUDA,) if self.on_gpu else (CPU,))
         if self.on_gpu and providers[0] not in NVIDIA:
             raise DeviceError(f"compute.device is cuda, but compute.providers starts with {providers[0]}.")
@@ -87,40 +123,35 @@ class Encoder:
                     f"Write them as {{{providers[0]}: {{option: value}}}}."
                 )
         if tuple(providers) == (CPU,) and CPU not in placement.provider_options:
-            return reference
-        runner = OnnxRunner(self.spec, providers, placement.provider_options, gpu)
-        self._try(runner)  # Missing cuDNN libraries show only at the first convolution.
+            return self.reference
+        options = dict(placement.provider_options)
+        if TENSORRT in providers:
+            options[TENSORRT] = tensorrt_options(self.reference, self.batch_size, options.get(TENSORRT, {}))
+        runner = OnnxRunner(self.spec, providers, options, gpu)
+        runner.fixed_batch = self.reference.fixed_batch
         return runner
 
-    def _try(self, runner: Runner) -> Embeddings:
-        shape = (runner.fixed_batch or 1, self.spec.size, self.spec.size, 3)
-        noise = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
+    def _try(self) -> NDArray[Any]:
+        """Run a whole batch, and return it."""
+        batch = self.runner.prepare(_noise(self.batch_size, self.spec.size))
         try:
-            return runner.run(runner.prepare(noise))
+            self._run(batch)
         except InputError:
             raise
-        except Exception as error:  # The runtime's errors derive from Exception itself.
-            problem = f"{self.spec.path} does not run on {runner.provider}: {error}."
-            if runner.provider == CPU:
-                raise InputError(f"{problem} Check encoder.size ({self.spec.size}).") from error
-            raise DeviceError(f"{problem} `setfr-pipe doctor` prints the fix.") from error
+        except Exception as error:  # Runtimes and converted operators raise anything.
+            problem = f"{self.spec.path} does not run on {self.runner.provider}: {error}."
+            if self.spec.runtime == "torch":
+                problem += " Try encoder.runtime=onnxruntime."
+            raise (DeviceError(problem + SEE_DOCTOR) if self.on_gpu else InputError(problem)) from error
+        return batch
 
     def _check(self, crops: Crops) -> None:
         """Hold any other runtime, provider or precision to fp32 on the CPU, on real faces."""
         with self._lock:
-            reference = self._reference
-            if reference is None:
+            if not self._unchecked:
                 return
-            expected = embed_plainly(reference, crops)
-            try:
-                actual = self._run(self.runner.prepare(crops))
-            except InputError:
-                raise
-            except Exception as error:  # Compilers and converted operators raise anything.
-                raise InputError(
-                    f"{self.spec.path} does not run on {self.runner.provider}: {error}. "
-                    "Try encoder.compile=false, or encoder.runtime=onnxruntime."
-                ) from error
+            expected = embed_plainly(self.reference, crops, self._threads)
+            actual = self._run(self.runner.prepare(crops))
             valid = np.isfinite(expected).all(axis=1) & expected.any(axis=1)
             if not valid.any():
                 return
@@ -130,19 +161,22 @@ class Encoder:
                     f"{self.spec.path}: on the first faces, {self.runner.provider} reaches a "
                     f"cosine of only {self.agreement:.4f} with fp32 on the CPU; {MIN_COSINE} is "
                     "needed. Use encoder.precision=fp32, and no provider option that lowers it."
+                    + " NVIDIA_TF32_OVERRIDE=0 keeps a recent GPU from rounding fp32 to TF32."
+                    * self.on_gpu
                 )
-            self._reference = None
+            self._unchecked = False
 
     def _run(self, prepared: NDArray[Any]) -> Embeddings:
         result = np.empty((len(prepared), self.dim), np.float32)
-        constant = self.runner.fixed_batch or self.runner.compiled
+        # A GPU searches for its quickest kernels again for each new size of batch.
+        constant = self.runner.fixed_batch or self.runner.compiled or self.on_gpu
         done = 0
         while done < len(prepared):
             step = self.batch_size
             batch = prepared[done : done + step]
             tried = step if constant else len(batch)
             try:
-                result[done : done + len(batch)] = _run_padded(self.runner, batch, tried)
+                result[done : done + len(batch)] = run_padded(self.runner, batch, tried)
             except Exception as error:
                 if not is_out_of_memory(error):
                     raise
@@ -167,16 +201,5 @@ def _asked_device(placement: Placement) -> str:
     return placement.device
 
 
-def embed_plainly(runner: Runner, crops: Crops) -> Embeddings:
-    """Embeddings of a few crops, with no flip and no checks."""
-    step = runner.fixed_batch or CPU_BATCH
-    batches = (runner.prepare(crops[start : start + step]) for start in range(0, len(crops), step))
-    return np.concatenate([_run_padded(runner, batch, step) for batch in batches])
-
-
-def _run_padded(runner: Runner, batch: NDArray[Any], size: int) -> Embeddings:
-    """Run `batch` as `size` rows, its last one repeated."""
-    if len(batch) == size:
-        return runner.run(batch)
-    padding = np.repeat(batch[-1:], size - len(batch), axis=0)
-    return runner.run(np.concatenate([batch, padding]))[: len(batch)]
+def _noise(count: int, size: int) -> Crops:
+    return np.random.default_rng(0).integers(0, 256, (count, size, size, 3), dtype=np.uint8)

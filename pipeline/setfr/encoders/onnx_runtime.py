@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from setfr.encoders.blocked_prelu import with_blocked_prelu
 from setfr.encoders.runner import Crops, Embeddings
+from setfr.encoders.sources import cache_folder, model_key
 from setfr.encoders.spec import ModelSpec
 from setfr.errors import InputError
-from setfr.hardware import DeviceError
+from setfr.hardware import SEE_DOCTOR, DeviceError
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
-NVIDIA = (CUDA, "TensorrtExecutionProvider")
+TENSORRT = "TensorrtExecutionProvider"
+NVIDIA = (CUDA, TENSORRT)
 _INPUT_TYPES = {
     "tensor(float)": np.float32,
     "tensor(float16)": np.float16,
@@ -32,6 +34,8 @@ class OnnxRunner:
     """
 
     compiled = False
+    dim: int
+    """The embedding's length, once `load_reference` has tried the model."""
 
     def __init__(
         self,
@@ -42,6 +46,8 @@ class OnnxRunner:
     ) -> None:
         self.spec = spec
         self.provider = providers[0]
+        self.notes: list[str] = []
+        """What trying the model showed, and its results must be read with."""
         self.session = _open_session(spec.path, providers, options or {}, gpu)
         inputs = self.session.get_inputs()
         shape = inputs[0].shape if len(inputs) == 1 else []
@@ -90,14 +96,36 @@ class OnnxRunner:
     def run(self, batch: NDArray[Any]) -> Embeddings:
         """Embeddings (n, d) of a prepared batch."""
         (result,) = self.session.run([self.output_name], {self.input_name: batch})
-        rows = result[None] if result.ndim == 1 and len(batch) == 1 else result
-        if rows.ndim < 2 or len(rows) != len(batch) or sum(n > 1 for n in rows.shape[1:]) != 1:
+        if not is_vectors(result, len(batch)):
             raise InputError(
-                f"{self.spec.path}: output {self.output_name!r} has shape {result.shape} for "
+                f"{self.spec.path}: output {self.output_name!r} has shape {np.shape(result)} for "
                 f"{len(batch)} faces, not a vector for each. Name the embedding with "
                 "encoder.output, or use a recognition model."
             )
-        return np.asarray(rows, np.float32).reshape(len(batch), -1)
+        return np.asarray(result, np.float32).reshape(len(batch), -1)
+
+
+def is_vectors(result: object, count: int) -> bool:
+    """Whether a model's output is one vector for each of `count` faces."""
+    if not isinstance(result, np.ndarray):
+        return False
+    rows = result[None] if result.ndim == 1 and count == 1 else result
+    return rows.ndim > 1 and len(rows) == count and sum(length > 1 for length in rows.shape[1:]) == 1
+
+
+def tensorrt_options(reference: OnnxRunner, batch: int, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The `chosen` options, over those that build one engine for every batch up to `batch`, and keep it.
+
+    The runtime would reuse an engine after the weights or the options changed, so each gets a folder of its own.
+    """
+    spec, options = reference.spec, dict[str, Any]()
+    face = f"3x{spec.size}x{spec.size}" if reference.channels_first else f"{spec.size}x{spec.size}x3"
+    if not all(isinstance(length, int) for length in reference.session.get_inputs()[0].shape):
+        for end, rows in (("min", reference.fixed_batch or 1), ("opt", batch), ("max", batch)):
+            options[f"trt_profile_{end}_shapes"] = f"{reference.input_name}:{rows}x{face}"
+    key = model_key(spec.path, onnxruntime.__version__, sorted({**options, **chosen}.items()))
+    (folder := cache_folder() / "tensorrt" / key).mkdir(parents=True, exist_ok=True)
+    return {**options, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(folder), **chosen}
 
 
 def _open_session(
@@ -105,10 +133,7 @@ def _open_session(
 ) -> onnxruntime.InferenceSession:
     available = onnxruntime.get_available_providers()
     if absent := [name for name in providers if name not in available]:
-        raise DeviceError(
-            f"This build of ONNX Runtime has no {absent[0]}, only {', '.join(available)}. "
-            "`setfr-pipe doctor` prints the fix."
-        )
+        raise DeviceError(f"This build of ONNX Runtime has no {absent[0]}, only {', '.join(available)}.{SEE_DOCTOR}")
     if any(name in NVIDIA for name in providers):
         onnxruntime.preload_dlls()
     settings = onnxruntime.SessionOptions()
@@ -120,16 +145,13 @@ def _open_session(
         session = onnxruntime.InferenceSession(model or path, settings, chosen, enable_fallback=False)
     except Exception as error:  # The runtime's errors derive from Exception itself.
         if list(providers) != [CPU]:
-            raise DeviceError(
-                f"{providers[0]} cannot load {path}: {error}. `setfr-pipe doctor` prints the fix."
-            ) from error
+            raise DeviceError(f"{providers[0]} cannot load {path}: {error}.{SEE_DOCTOR}") from error
         raise InputError(
             f"ONNX Runtime cannot load {path}: {error}. Download a current copy of the model, or export it again."
         ) from error
     if dropped := [name for name in providers if name not in session.get_providers()]:
         raise DeviceError(
-            f"{dropped[0]} did not start, which usually means that its libraries are missing. "
-            "`setfr-pipe doctor` prints the fix."
+            f"{dropped[0]} did not start, which usually means that its libraries are missing.{SEE_DOCTOR}"
         )
     session.disable_fallback()
     return session

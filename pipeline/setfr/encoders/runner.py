@@ -1,5 +1,6 @@
 """What the two runtimes have in common."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,7 +9,16 @@ from numpy.typing import NDArray
 Crops = NDArray[np.uint8]
 Embeddings = NDArray[np.float32]
 
-_OUT_OF_MEMORY = ("out of memory", "failed to allocate", "alloc_failed", "bad_alloc", "bad allocat")
+CPU_BATCH = 2  # Activations stay in the cache; a batch of 64 is about a quarter slower.
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "failed to allocate",
+    "alloc_failed",
+    "allocation_failed",
+    "smaller than requested bytes",
+    "bad_alloc",
+    "bad allocat",
+)
 
 
 class Runner(Protocol):
@@ -25,6 +35,25 @@ class Runner(Protocol):
 
     def run(self, batch: NDArray[Any]) -> Embeddings:
         """Embeddings (n, d) of prepared rows."""
+
+
+def embed_plainly(runner: Runner, crops: Crops, threads: int = 1) -> Embeddings:
+    """Embeddings of a few crops on the CPU, with no flip and no checks."""
+    step = runner.fixed_batch or CPU_BATCH
+
+    def embed(start: int) -> Embeddings:
+        return run_padded(runner, runner.prepare(crops[start : start + step]), step)
+
+    with ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list(pool.map(embed, range(0, len(crops), step))))
+
+
+def run_padded(runner: Runner, batch: NDArray[Any], size: int) -> Embeddings:
+    """Run `batch` as `size` rows, its last one repeated."""
+    if len(batch) == size:
+        return runner.run(batch)
+    padding = np.repeat(batch[-1:], size - len(batch), axis=0)
+    return runner.run(np.concatenate([batch, padding]))[: len(batch)]
 
 
 def is_out_of_memory(error: Exception) -> bool:

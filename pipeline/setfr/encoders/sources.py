@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 from setfr.atomic import atomic
 from setfr.encoders.patience import first_answer
 from setfr.errors import InputError
+from setfr.hardware import first_line
 
 DOWNLOAD_TIMEOUT_SECONDS = 60
 
@@ -202,8 +203,7 @@ def _external_locations(model: Path) -> list[str]:
 
 
 def _download_error(source: str, error: BaseException) -> DownloadError:
-    cause = error.__cause__ or error
-    reason = (str(cause).strip() or type(cause).__name__).splitlines()[0]
+    reason = first_line(error.__cause__ or error)
     return DownloadError(
         f"Could not download {source} ({reason}). Fetch it another way, and set encoder.path to the file or its folder."
     )

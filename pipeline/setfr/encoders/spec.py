@@ -10,7 +10,7 @@ class ModelSpec:
     """An ONNX file and all else that decides its embeddings. The defaults are ArcFace's.
 
     The model sees (pixel - mean) / std of 0-255 pixels. `mean` and `std` are listed in the
-    model's own `channel_order`. `compile=None` compiles the torch runtime on a GPU only.
+    model's own `channel_order`. `compile=None` compiles the torch runtime on a GPU, if the work repays it.
     """
 
     path: str
@@ -33,3 +33,7 @@ class Placement:
     batch_size: int | None = None
     providers: tuple[str, ...] = ()
     provider_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    faces: int = 0
+    """How many this device has to embed, which decides whether compiling pays."""
+    threads: int = 1
+    """For the checks on the CPU."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from setfr.encoders.decoders import CHUNK, Decoded, Decoders
+from setfr.encoders.decoders import CHUNK, Decoded, Decoders, Failures
 from setfr.encoders.encoder import Encoder
 from setfr.encoders.runner import Embeddings
 from setfr.faces.crops import cut, read_pictures
@@ -24,7 +24,7 @@ class Embedded(NamedTuple):
     """`embeddings` is (n, d), with zeros in the rows that `failures` maps to a status and a message."""
 
     embeddings: Embeddings
-    failures: dict[int, tuple[str, str]]
+    failures: Failures
 
 
 def embed_files(
@@ -38,13 +38,14 @@ def embed_files(
 
     Without `decoders` one thread decodes, which is ample for a CPU.
     """
-    # A long video cut into chunks would be scanned from its start for each of them.
-    if decoders is None or max(Counter(paths).values(), default=0) > 4 * CHUNK:
-        crops = _decode_here(paths, frames, matrices, encoder.spec.size)
-    else:
-        crops = decoders.decode(paths, frames, matrices)
     result = Embedded(np.zeros((len(paths), encoder.dim), np.float32), {})
-    with closing(crops), closing(_ahead(_batches(encoder, crops, result.failures))) as batches:
+    # A long video cut into chunks would be scanned from its start for each of them.
+    videos = Counter(path for path, frame in zip(paths, frames, strict=True) if frame is not None)
+    if decoders is None or max(videos.values(), default=0) > 4 * CHUNK:
+        crops = _decode_here(paths, frames, matrices, encoder.spec.size, result.failures)
+    else:
+        crops = decoders.decode(paths, frames, matrices, result.failures)
+    with closing(crops), closing(_ahead(_batches(encoder, crops))) as batches:
         for rows, prepared in batches:
             result.embeddings[rows] = encoder.finish(prepared)
     lengths = np.einsum("ij,ij->i", result.embeddings, result.embeddings)
@@ -55,31 +56,33 @@ def embed_files(
     return result
 
 
-def _decode_here(paths: Sequence[str], frames: Sequence[int | None], matrices: NDArray[Any], size: int) -> Decoded:
+def _decode_here(
+    paths: Sequence[str], frames: Sequence[int | None], matrices: NDArray[Any], size: int, failures: Failures
+) -> Decoded:
     for rows, picture in read_pictures(paths, frames):
         for row in rows:
-            yield row, picture if isinstance(picture, ImageError) else cut(picture, matrices[row], size, paths[row])
-
-
-def _batches(
-    encoder: Encoder, crops: Decoded, failures: dict[int, tuple[str, str]]
-) -> Iterator[tuple[list[int], NDArray[Any]]]:
-    """Prepared whole batches with their row numbers. Rows that cannot be read go to `failures`."""
-    side = encoder.spec.size
-    while True:
-        count = encoder.batch_size * max(1, _SMALLEST_HANDOVER // encoder.batch_size)
-        batch = np.empty((count, side, side, 3), np.uint8)
-        rows: list[int] = []
-        for row, crop in crops:
+            crop = picture if isinstance(picture, ImageError) else cut(picture, matrices[row], size, paths[row])
             if isinstance(crop, ImageError):
                 failures[row] = (crop.status, str(crop))
-                continue
-            batch[len(rows)] = crop
-            rows.append(row)
+            else:
+                yield [row], crop[None]
+
+
+def _batches(encoder: Encoder, decoded: Decoded) -> Iterator[tuple[list[int], NDArray[Any]]]:
+    """Prepared whole batches with their row numbers."""
+    side, rows = encoder.spec.size, list[int]()
+    for numbers, crops in decoded:
+        while numbers:
+            if not rows:
+                count = encoder.batch_size * max(1, _SMALLEST_HANDOVER // encoder.batch_size)
+                batch = np.empty((count, side, side, 3), np.uint8)
+            taken = min(len(numbers), count - len(rows))
+            batch[len(rows) : len(rows) + taken] = crops[:taken]
+            rows, numbers, crops = rows + numbers[:taken], numbers[taken:], crops[taken:]
             if len(rows) == count:
-                break
-        if not rows:
-            return
+                yield rows, encoder.prepare(batch)
+                rows = []
+    if rows:
         yield rows, encoder.prepare(batch[: len(rows)])
 
 

@@ -1,7 +1,11 @@
 """The same ONNX file executed by torch: channels-last, in half precision and compiled."""
 
+import contextlib
 import threading
+import time
 import warnings
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +15,12 @@ import onnx2torch
 import torch
 from numpy.typing import NDArray
 
+from setfr.encoders import compiling
 from setfr.encoders.onnx_runtime import OnnxRunner
 from setfr.encoders.runner import Crops, Embeddings
+from setfr.encoders.sources import model_key
 from setfr.errors import InputError
-from setfr.hardware import DeviceError
+from setfr.hardware import SEE_DOCTOR, DeviceError, first_line, torch_fault
 
 _OPSETS = range(9, 18)  # What onnx2torch knows.
 # torch.compile keeps its state per process, and each GPU has a thread.
@@ -61,13 +67,13 @@ class TorchRunner:
     """The model of `reference` on GPU number `gpu`, or on the CPU for None."""
 
     def __init__(self, reference: OnnxRunner, gpu: int | None) -> None:
-        spec = reference.spec
-        if gpu is not None and not torch.cuda.is_available():
-            raise DeviceError(f"torch {torch.__version__} cannot use the GPU. `setfr-pipe doctor` prints the fix.")
+        self.spec = spec = reference.spec
+        if gpu is not None and (fault := torch_fault(gpu)):
+            raise DeviceError(f"{fault}.{SEE_DOCTOR}")
         self.device = torch.device("cpu" if gpu is None else f"cuda:{gpu}")
-        self.fixed_batch = reference.fixed_batch
-        self.compiled = gpu is not None if spec.compile is None else spec.compile
-        self.provider = f"torch {self.device.type} {spec.precision}" + " compiled" * self.compiled
+        self.gpu_name = None if gpu is None else torch.cuda.get_device_name(gpu)
+        self.fixed_batch, self.compiled = reference.fixed_batch, False
+        self.provider = f"torch {self.device.type} {spec.precision}"
         try:
             network = _Network(reference).float().eval().requires_grad_(False)
         except Exception as error:  # Each operator's converter raises what it likes.
@@ -77,8 +83,40 @@ class TorchRunner:
         network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if gpu is not None:
             torch.backends.cudnn.benchmark = True
-        self.network = torch.compile(network, dynamic=False) if self.compiled else network
+        self.network: Callable[[torch.Tensor], torch.Tensor] = network
         self.warm_sizes: set[int] = set()
+
+    def compile_if_wanted(self, run_batch: Callable[[], object], size: int, rounds: float) -> list[str]:
+        """Compile as the spec says, or else if `rounds` calls of `run_batch` would repay it. Returns notes."""
+        if not (self._repays(run_batch, size, rounds) if self.spec.compile is None else self.spec.compile):
+            return []
+        eager, mark = self.network, self._mark(size)
+        try:
+            self.network, self.compiled = torch.compile(eager, dynamic=False), True
+            run_batch()
+        except Exception as error:  # Compilers raise anything.
+            problem = f"{self.spec.path} could not be compiled ({first_line(error)})"
+            if self.spec.compile:
+                raise InputError(f"{problem}. Set encoder.compile=false.") from error
+            self.network, self.compiled = eager, False
+            return [f"{problem}, so it runs more slowly."]
+        self.provider += " compiled"
+        with contextlib.suppress(OSError):
+            mark.touch()
+        return []
+
+    def _repays(self, run_batch: Callable[[], object], size: int, rounds: float) -> bool:
+        if self.gpu_name is None:
+            return False
+        started = time.perf_counter()
+        run_batch()
+        seconds = (time.perf_counter() - started) * rounds
+        return compiling.repays(seconds, True) and compiling.repays(seconds, self._mark(size).exists())
+
+    def _mark(self, size: int) -> Path:
+        """A file among the kept kernels that says they include this model's."""
+        key = model_key(self.spec.path, self.spec.size, self.provider, size, torch.__version__, self.gpu_name)
+        return compiling.kernel_folder() / f"setfr-{key}"
 
     def prepare(self, crops: Crops) -> NDArray[Any]:
         """Scaling happens on the device, so the host has nothing to do."""

@@ -44,10 +44,15 @@ def resolve_encoder(
     if encoder.name == PRECOMPUTED:
         resolved["hash"] = _digest([encoder.model_id]) if encoder.model_id else resolved["sha256"]
     else:
-        contents = [resolved["sha256"], *resolved["weight_files"].values()]
-        resolved["hash"] = _digest([contents, *(resolved[key] for key in CONVENTIONS)])
+        resolved["hash"] = space_hash(resolved)
     resolved["crop"] = {"kind": resolved["crop"], "size": resolved["size"]}
     return ResolvedEncoder.model_validate(resolved)
+
+
+def space_hash(resolved: dict[str, Any]) -> str:
+    """A model's embeddings are known by its files' content and its conventions, and not by where it came from."""
+    contents = [resolved["sha256"], *resolved["weight_files"].values()]
+    return _digest([contents, *(resolved[key] for key in CONVENTIONS)])
 
 
 def model_file(encoder: EncoderSettings) -> Path:

@@ -39,7 +39,8 @@ def run_shards(
     counts = sizes or [1] * len(tasks)
     # Bound arguments are opaque to Dask, which would otherwise search them for keys of other tasks.
     calls = [partial(function, *task) for task in tasks]
-    with Progress(label, sum(counts), unit) as progress:
+    workers = workers or execution.workers
+    with Progress(label, sum(counts), unit, workers) as progress:
 
         def finished(number: int) -> None:
             progress.advance(counts[number])
@@ -47,7 +48,7 @@ def run_shards(
         if execution.scheduler:
             return _on_cluster(calls, execution.scheduler, finished, release)
         try:
-            return _on_threads(calls, workers or execution.workers, finished)
+            return _on_threads(calls, workers, finished)
         finally:
             if release:
                 release()

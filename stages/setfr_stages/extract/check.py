@@ -1,105 +1,68 @@
-"""The faces on which an encoder's scaling and channel order are tried before a long run."""
+"""Trying the model before its embeddings are made, or are first served from an older release's store."""
 
-import csv
-from collections import defaultdict
-from dataclasses import replace
-from typing import Any
+from functools import cache, partial
+from pathlib import Path
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from setfr.encoders import conventions
-from setfr.encoders.encoder import Encoder
-from setfr.encoders.onnx_runtime import OnnxRunner
-from setfr.encoders.runner import Crops
-from setfr.encoders.spec import Placement
-from setfr.faces import align
-from setfr.faces.columns import MATRIX
-from setfr.faces.crops import read_crops
+from setfr.encoders import stand_in
 from setfr_stages.engine.job import Job
-from setfr_stages.engine.plans import ExtractPlan, ResolvedEncoder
+from setfr_stages.engine.plans import ExtractPlan
+from setfr_stages.engine.progress import warn
+from setfr_stages.extract import worker
+from setfr_stages.storage.embeddings import EmbeddingStore
+from setfr_stages.storage.extract import Checked
 from setfr_stages.storage.index import IndexFolder
-from setfr_stages.storage.template import sample_manifest
 
-SAMPLE_PEOPLE, SAMPLE_FACES_EACH = 12, 2
-# The wrong order costs only about a tenth of d′. A few people say whether it is worth trying many.
-OWN_PEOPLE, OWN_FACES_EACH = (12, 48), 3
-# The sample's portraits are framed alike, so one box serves and no detector has to be loaded.
-_SAMPLE_BOX = np.array([[24.0, 30.0, 100.0, 128.0]])
-_LEAST_COLOUR = 3  # Mean difference between red and blue, of 255.
-
-Labelled = tuple[Crops, NDArray[Any]]
+UNCHECKED = (
+    "These embeddings were stored by an older release, and their model cannot be run here. They are wrong if it "
+    "depends on its batch or gives class scores. `setfr-pipe doctor` tells, where the model can be run."
+)
 
 
-def check_before_run(job: Job[ExtractPlan], faces: pl.DataFrame) -> list[str]:
-    """Warnings about the scaling, from the sample's grey faces, and the channel order, from the dataset's own."""
-    encoder, threads = job.plan.encoder, job.execution.workers
-    runner = plain_runner(encoder)
-    scaling = check_scaling(runner, encoder.crop.kind, threads)
-    order = None
-    for count in OWN_PEOPLE:
-        if own := _own_faces(job.inputs.index, faces, runner.spec.size, count):
-            order = conventions.judge(runner, conventions.other_order(runner.spec), *own, threads)
-            if order.rival <= order.separation:
-                break
-    return [verdict.warning for verdict in (scaling, order) if verdict and verdict.warning]
+def check_encoder(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.DataFrame, embedding: bool) -> list[str]:
+    """Show and return the warnings about the model. It is tried once, and again if new faces bring more people."""
+    checked = Checked(store.folder)
+    if embedding or (checked.people is None and _can_run(job.plan.encoder.path)):
+        _try(job, store, faces)
+    checked.copy_to(job.out)
+    warnings = [text for text in store.warnings() or [] if text != UNCHECKED] + [UNCHECKED] * (checked.people is None)
+    for text in warnings:
+        warn(text)
+    return warnings
 
 
-def plain_runner(encoder: ResolvedEncoder) -> OnnxRunner:
-    """The model in fp32 on this machine's CPU, tried once, wherever the run itself happens."""
-    spec = replace(encoder.spec(), runtime="onnxruntime", precision="fp32")
-    runner = Encoder(spec, Placement("cpu")).runner
-    assert isinstance(runner, OnnxRunner)
-    return runner
+def _can_run(path: str) -> bool:
+    """Stored embeddings can be used without the model, and without a runtime."""
+    try:
+        import onnxruntime  # noqa: F401
+    except Exception:  # A broken installation raises anything.
+        return False
+    return Path(path).exists()
 
 
-def check_scaling(runner: OnnxRunner, crop: str, threads: int) -> conventions.Verdict:
-    others = conventions.other_scalings(runner.spec)
-    return conventions.judge(runner, others, *sample_faces(crop, runner.spec.size), threads)
+def _try(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.DataFrame) -> None:
+    from setfr.encoders.conventions import MANY_PEOPLE, Findings, check_conventions, people_offered
+
+    encoder, index, checked = job.plan.encoder, job.inputs.index, Checked(store.folder)
+    own_faces, before = cache(partial(_one_of_each_medium, index, faces)), checked.people
+    if before is not None and (before >= MANY_PEOPLE or before >= people_offered(own_faces())):
+        return
+    reference, found = worker.reference(encoder), Findings([], MANY_PEOPLE)
+    if encoder.name != stand_in.REPOSITORY:
+        found = check_conventions(reference, encoder.crop.kind, own_faces, index.root, job.execution.workers)
+    # Faces that are grey, or not there, overrule nothing that was found on others.
+    warnings = found.warnings if found.people else store.warnings() or []
+    store.remember(list(dict.fromkeys(reference.notes + warnings)))
+    checked.write(max(found.people, before or 0))
 
 
-def sample_faces(crop: str, size: int) -> Labelled:
-    """Crops of a few clean photos of a few of the sample's people, and who each shows."""
-    folder = sample_manifest().parent
-    photos = defaultdict(list)
-    with sample_manifest().open(encoding="utf-8", newline="") as manifest:
-        for row in csv.DictReader(manifest):
-            if "photo" in row["media"]:
-                photos[row["subject"]].append(folder / row["path"])
-    chosen = [(person, path) for person in list(photos)[:SAMPLE_PEOPLE] for path in photos[person][:SAMPLE_FACES_EACH]]
-    matrix = align.crop_transforms(_SAMPLE_BOX, np.full((1, 5, 2), np.nan), crop, size)
-    crops = read_crops([path for _, path in chosen], [None] * len(chosen), matrix.repeat(len(chosen), axis=0), size)
-    for each in crops:
-        if isinstance(each, Exception):
-            raise each
-    return np.array(crops), np.array([person for person, _ in chosen])
-
-
-def _own_faces(index: IndexFolder, faces: pl.DataFrame, size: int, count: int) -> Labelled | None:
-    """Colour crops of up to `count` people who appear in several media, one from each; None if there are too few."""
-    subjects = index.templates("template", "subject")
-    members = (
+def _one_of_each_medium(index: IndexFolder, faces: pl.DataFrame) -> pl.DataFrame:
+    """With its `subject`."""
+    return (
         index.members("template", "face", "medium")
-        .join(faces.select("face"), on="face", how="semi", maintain_order="left")
+        .join(faces, on="face", maintain_order="left")
         .unique("medium", keep="first", maintain_order=True)
-        .unique("face", keep="first", maintain_order=True)
-        .join(subjects, on="template", maintain_order="left")
-        .filter(pl.len().over("subject") > 1)
-        .group_by("subject", maintain_order=True)
-        .head(OWN_FACES_EACH)
+        .unique("key", keep="first", maintain_order=True)
+        .join(index.templates("template", "subject"), on="template", maintain_order="left")
     )
-    people = members["subject"].unique(maintain_order=True)
-    people = people.gather_every(max(1, len(people) // count)).head(count)
-    chosen = members.filter(pl.col("subject").is_in(people.implode())).join(faces, on="face", maintain_order="left")
-    paths = [index.root / path for path in chosen["path"]]
-    crops = read_crops(paths, chosen["frame"].to_list(), chosen.select(MATRIX).to_numpy(), size)
-    coloured = [
-        row
-        for row, crop in enumerate(crops)
-        if isinstance(crop, np.ndarray) and np.abs(crop[..., 0].astype(int) - crop[..., 2]).mean() >= _LEAST_COLOUR
-    ]
-    labels = chosen["subject"].to_numpy()[coloured]
-    if (np.unique(labels, return_counts=True)[1] > 1).sum() < conventions.MIN_PEOPLE:
-        return None
-    return np.array([crops[row] for row in coloured]), labels

@@ -19,6 +19,8 @@ from setfr_stages.engine.plans import ExtractPlan
 from setfr_stages.engine.progress import warn
 from setfr_stages.engine.tasks import run_shards
 from setfr_stages.extract import worker
+from setfr_stages.extract.check import check_encoder
+from setfr_stages.extract.corrections import tell_corrections
 from setfr_stages.storage.embeddings import EmbeddingStore, crop_keys
 from setfr_stages.storage.extract import ExtractFolder, Failure
 from setfr_stages.storage.first_release.rows import adopt_embeddings
@@ -30,7 +32,6 @@ RECIPE_VERSION = 1
 # A shard is what an interruption can cost: seconds to a minute of work.
 CPU_SHARD = 256
 GPU_SHARD = 16_384
-LONG_RUN = 500
 
 
 class Extracted(NamedTuple):
@@ -59,10 +60,14 @@ def embed_faces(job: Job[ExtractPlan]) -> Extracted:
     todo = lacking.filter(~lacking["key"].is_in(failed.implode()) | to_try_again(lacking, failed, root))
     todo = todo.unique("key", keep="first", maintain_order=True).sort("path", "frame", maintain_order=True)
 
+    tell_corrections(job, store, recipe, todo)
     originals = _needed_files(job, todo)
-    notes = _check_conventions(job, store, faces, len(todo))
-    if len(todo):
-        _embed(job, store, todo, originals)
+    try:
+        notes = check_encoder(job, store, faces, embedding=len(todo) > 0)
+        if len(todo):
+            _embed(job, store, todo, originals)
+    finally:
+        worker.unload()
     lost = _lacking(lacking, store).join(store.failures(), on="key", maintain_order="left")
     kept = faces.join(lost, on="face", how="anti", maintain_order="left")
     _check_failures(lost, crops.with_columns(usable=pl.col("face").is_in(kept["face"].implode())), job.plan)
@@ -87,22 +92,11 @@ def _needed_files(job: Job[ExtractPlan], todo: pl.DataFrame) -> Originals:
     return find_originals(todo, job.inputs.index.root, job.work, "embedded")
 
 
-def _check_conventions(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.DataFrame, missing: int) -> list[str]:
-    """Before a long run, and then from memory: whether other input conventions suit the model better."""
-    if store.warnings() is None and missing >= LONG_RUN and not job.plan.encoder.notice:
-        from setfr_stages.extract.check import check_before_run
-
-        store.remember(check_before_run(job, faces))
-    warnings = store.warnings() or []
-    for text in warnings:
-        warn(text)
-    return warnings
-
-
 def _embed(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.DataFrame, originals: Originals) -> None:
     execution, encoder = job.execution, job.plan.encoder
+    work = worker.Work(encoder, execution, len(faces))
     # Loading the model apart from the shards brings errors and warnings before the wait, not after it.
-    (ready,) = run_shards(worker.load, [(encoder, execution)], execution, "extract: loading", unit="models")
+    (ready,) = run_shards(worker.load, [(work,)], execution, "extract: loading", unit="models")
     print(f"extract: embedding {len(faces):,} faces with {encoder.name} on {ready.provider}", flush=True)
     workers = execution.workers
     if execution.scheduler:
@@ -115,7 +109,7 @@ def _embed(job: Job[ExtractPlan], store: EmbeddingStore, faces: pl.DataFrame, or
     else:
         count = workers * math.ceil(len(faces) / (CPU_SHARD * workers))
     shards = list(faces.iter_slices(math.ceil(len(faces) / count)))
-    tasks = [(encoder, execution, store, originals.only(shard["path"]), shard) for shard in shards]
+    tasks = [(work, store, originals.only(shard["path"]), shard) for shard in shards]
     sizes = [len(shard) for shard in shards]
     results = run_shards(worker.embed_shard, tasks, execution, "extract", sizes, workers=workers, release=worker.unload)
     if execution.scheduler:

@@ -27,6 +27,14 @@ from setfr_stages.storage.hashes import file_sha256
 if TYPE_CHECKING:
     from setfr.encoders.decoders import Decoders
     from setfr.encoders.encoder import Encoder
+    from setfr.encoders.onnx_runtime import OnnxRunner
+
+
+class Work(NamedTuple):
+    encoder: ResolvedEncoder
+    execution: Execution
+    faces: int
+    """In all shards together."""
 
 
 class Ready(NamedTuple):
@@ -38,20 +46,21 @@ class Ready(NamedTuple):
 class _Encoders:
     """One encoder that all threads share on the CPU, or one for each GPU, lent to a thread at a time."""
 
-    def __init__(self, encoder: ResolvedEncoder, execution: Execution) -> None:
+    def __init__(self, work: Work) -> None:
         from setfr.encoders.decoders import Decoders
         from setfr.encoders.encoder import Encoder
 
-        self.settings = (encoder, execution)
-        spec, where = encoder.spec(), placement(execution)
-        self.all = [Encoder(spec, where)]
+        self.work = work
+        spec, where, plain = work.encoder.spec(), placement(work), reference(work.encoder)
+        self.all = [Encoder(spec, where, 0, plain)]
         self.on_gpu = self.all[0].on_gpu
         self._decoders: list[Decoders] = []
         self._idle: queue.SimpleQueue[tuple[Encoder, Decoders | None]] = queue.SimpleQueue()
         self._told: list[str] = []
         if self.on_gpu:
-            self.all += [Encoder(spec, where, gpu) for gpu in range(1, hardware.gpu_count())]
-        _check_unchanged(encoder.files)
+            self.all += [Encoder(spec, where, gpu, plain) for gpu in range(1, hardware.gpu_count())]
+        if self.all[0].runner is not plain:  # The file has been read again.
+            _check_unchanged(work.encoder.files)
         if not self.on_gpu:
             return
         if multiprocessing.current_process().daemon:
@@ -87,35 +96,50 @@ class _Encoders:
             return list(self._told)
 
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _loaded: _Encoders | None = None
+_reference: "tuple[ResolvedEncoder, OnnxRunner] | None" = None
 
 
-def placement(execution: Execution) -> Placement:
-    return Placement(execution.device, execution.batch_size, tuple(execution.providers), execution.provider_options)
+def placement(work: Work) -> Placement:
+    how = work.execution
+    share = work.faces // (1 if how.device == "cpu" else hardware.gpu_count() or 1)
+    return Placement(how.device, how.batch_size, tuple(how.providers), how.provider_options, share, how.workers)
 
 
-def load(encoder: ResolvedEncoder, execution: Execution) -> Ready:
+def reference(encoder: ResolvedEncoder) -> "OnnxRunner":
+    """The model on this process's CPU, which the checks and every encoder share."""
+    from setfr.encoders.encoder import load_reference
+
+    global _reference
+    with _lock:
+        if _reference is None or _reference[0] != encoder:
+            loaded = load_reference(encoder.spec())
+            _check_unchanged(encoder.files)
+            _reference = encoder, loaded
+        return _reference[1]
+
+
+def load(work: Work) -> Ready:
     """Load the model in this process, and say where it runs."""
-    encoders = _encoders(encoder, execution)
+    encoders = _encoders(work)
     return Ready(encoders.all[0].runner.provider, encoders.on_gpu, encoders.notes())
 
 
 def unload() -> None:
     """Give back this process's memory, GPUs and decoders."""
-    global _loaded
+    global _loaded, _reference
     with _lock:
-        _loaded = None
-    hardware.release_memory()
+        held, _loaded, _reference = bool(_loaded or _reference), None, None
+    if held:
+        hardware.release_memory()
 
 
-def embed_shard(
-    encoder: ResolvedEncoder, execution: Execution, store: EmbeddingStore, originals: Originals, faces: pl.DataFrame
-) -> list[str]:
+def embed_shard(work: Work, store: EmbeddingStore, originals: Originals, faces: pl.DataFrame) -> list[str]:
     """Store the embedding of each of `faces` (key, path, frame, matrix), or why it has none. Returns notes."""
     from setfr.encoders.stream import embed_files
 
-    encoders = _encoders(encoder, execution)
+    encoders = _encoders(work)
     paths = [os.path.join(originals.root, path) for path in faces["path"]]
     matrices = faces.select(MATRIX).to_numpy(order="c").reshape(-1, 2, 3)
     with encoders.lend() as (model, decoders):
@@ -130,12 +154,12 @@ def embed_shard(
     return encoders.notes()
 
 
-def _encoders(encoder: ResolvedEncoder, execution: Execution) -> _Encoders:
+def _encoders(work: Work) -> _Encoders:
     global _loaded
     with _lock:
-        if _loaded is None or _loaded.settings != (encoder, execution):
+        if _loaded is None or _loaded.work != work:
             _loaded = None  # Frees the last model first. Shards that still run keep theirs.
-            _loaded = _Encoders(encoder, execution)
+            _loaded = _Encoders(work)
         return _loaded
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from setfr.errors import InputError
 from setfr_stages.storage.files import read_json, write_json
+from setfr_stages.storage.hashes import recall
 from setfr_stages.storage.tables import read_table, read_vectors, vectors_column, write_table
 
 Embeddings = NDArray[np.float32]
@@ -19,8 +20,33 @@ Failure = tuple[int, str, str]
 """A face, its status and a message."""
 
 _ABOUT, _FAILURES, _KEYS = "extract.json", "failures.parquet", "keys.parquet"
+_CHECKED = "checked.json"
 _MEMBER = ("template", "face", "medium", "row", "score", "quality")
 _FAILURE = pl.Schema({"face": pl.Int32, "status": pl.String, "detail": pl.String})
+
+
+def stored_spaces(work: Path) -> set[str | None]:
+    """The hashes of the encoders that have a store under `work`."""
+    return {recall(recipe).get("hash") for recipe in work.glob("extract-*/recipe.json")}
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The mark, in a store of embeddings or in a result, that their model was tried and found sound."""
+
+    folder: Path
+
+    @property
+    def people(self) -> int | None:
+        """How many people its channel order was tried on; None if there is no mark."""
+        return recall(self.folder / _CHECKED).get("people")
+
+    def write(self, people: int) -> None:
+        write_json({"people": people}, self.folder / _CHECKED)
+
+    def copy_to(self, folder: Path) -> None:
+        if self.people is not None and Checked(folder).people is None:
+            Checked(folder).write(self.people)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 import setfr
+from setfr.errors import InputError
 
 
 def test_photos_get_the_embeddings_that_a_workspace_stores(new_workspace, sample_photos, write_encoder, tmp_path):
@@ -30,3 +31,15 @@ def test_an_aligned_photo_goes_to_the_model_as_it_is(write_encoder, tmp_path):
         [tmp_path / "grey.png"], write_encoder(tmp_path / "model.onnx", 0), aligned=True, mean=10, std=4
     )
     np.testing.assert_allclose(found.features[0], 5 * weights.sum(axis=0), atol=1e-3)
+
+
+def test_the_model_is_checked_as_in_a_workspace(network, photos):
+    path = network("z = MatMul(e, head)", "z e")
+    with pytest.raises(InputError, match="class scores"):
+        setfr.embed(photos.paths[:1], path, aligned=True, size=16)
+    assert setfr.embed(photos.paths[:1], path, aligned=True, size=16, output="e").features.shape == (1, 8)
+
+
+def test_a_wrong_scaling_is_named(shared, photos, own_cache_and_no_gpu):
+    with pytest.warns(UserWarning, match=r"encoder\.mean=0 encoder\.std=1"):
+        setfr.embed(photos.paths[:1], shared / "models/dlib_resnet.onnx", aligned=True)

@@ -1,11 +1,14 @@
+import itertools
+import os
+import tempfile
+from types import SimpleNamespace
+
 import numpy as np
-import onnxruntime
 import pytest
 from numpy.testing import assert_allclose
 
-from setfr import hardware
-from setfr.encoders.encoder import Encoder
-from setfr.encoders.onnx_runtime import CPU, CUDA
+from setfr.encoders.encoder import Encoder, load_reference
+from setfr.encoders.onnx_runtime import CPU, CUDA, tensorrt_options
 from setfr.encoders.spec import ModelSpec, Placement
 from setfr.errors import InputError
 from setfr.hardware import DeviceError
@@ -37,6 +40,7 @@ def test_half_precision_that_overflows_is_refused(linear, crops):
 
 def test_a_compiled_model_sees_one_batch_size(linear, crops, monkeypatch):
     sizes = []
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", os.environ["SETFR_CACHE"])
     monkeypatch.setattr("torch.compile", lambda network, **_: lambda x: sizes.append(len(x)) or network(x))
     model = linear()
     encoder = Encoder(ModelSpec(model.path, 16, runtime="torch", compile=True), Placement(batch_size=4))
@@ -44,7 +48,63 @@ def test_a_compiled_model_sees_one_batch_size(linear, crops, monkeypatch):
     assert set(sizes) == {4}
 
 
-@pytest.mark.parametrize("message", ["CUDA out of memory.", "Failed to allocate memory for requested buffer"])
+@pytest.fixture
+def compiles(monkeypatch, tmp_path):
+    """Loads a model on a pretend GPU whose batches of 4 take a second, and says whether it was compiled."""
+    from setfr.encoders import torch_runtime
+
+    real, seconds = torch_runtime.TorchRunner.__init__, itertools.count()
+
+    def pretend(runner, reference, gpu):
+        real(runner, reference, None)
+        runner.gpu_name = "pretend"
+
+    monkeypatch.setattr(torch_runtime.TorchRunner, "__init__", pretend)
+    monkeypatch.setattr(torch_runtime, "time", SimpleNamespace(perf_counter=lambda: next(seconds)))
+    monkeypatch.setattr("torch.compile", lambda network, **_: network)
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", f"{tempfile.gettempdir()}/torchinductor_someone")
+
+    def load(model, faces, **more):
+        encoder = Encoder(ModelSpec(model.path, 16, runtime="torch", **more), Placement(batch_size=4, faces=faces))
+        load.notes = encoder.notes
+        return encoder.runner.compiled
+
+    return load
+
+
+def test_compiling_has_to_repay_itself_and_is_cheaper_once_kept(linear, compiles, tmp_path):
+    """A third of the time is saved. That has to pass 40 seconds at first, and then 15."""
+    model = linear()
+    assert [compiles(model, 4 * seconds) for seconds in (9, 100, 130, 100, 40)] == [False, False, True, True, False]
+    assert not compiles(linear("other.onnx", seed=1), 400)
+    assert not compiles(model, 10**6, compile=False)
+    assert os.environ["TORCHINDUCTOR_CACHE_DIR"] == str(tmp_path / "cache/compiled")
+
+
+def test_a_failed_compilation_stops_only_a_run_that_asked_for_it(linear, compiles, monkeypatch):
+    monkeypatch.setattr("torch.compile", lambda *_, **__: lambda x: 1 / 0)
+    assert not compiles(linear(), 10**6)
+    assert "could not be compiled" in compiles.notes[0]
+    with pytest.raises(InputError, match=r"encoder\.compile=false"):
+        compiles(linear(), 1, compile=True)
+
+
+def test_tensorrt_builds_one_engine_and_keeps_it_by_the_models_content(linear):
+    first, second = (tensorrt_options(load_reference(ModelSpec(linear(seed=n).path, 16)), 64, {}) for n in (0, 1))
+    shapes = [first[f"trt_profile_{end}_shapes"] for end in ("min", "opt", "max")]
+    assert shapes == ["x:1x3x16x16", "x:64x3x16x16", "x:64x3x16x16"]
+    assert first["trt_engine_cache_enable"] and first["trt_engine_cache_path"] != second["trt_engine_cache_path"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA out of memory.",
+        "Failed to allocate memory for requested buffer",
+        "CUDNN failure 4004: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+        "Available memory of 0 is smaller than requested bytes of 822083584",
+    ],
+)
 def test_the_batch_halves_until_it_fits(linear, crops, message):
     model = linear()
     encoder = Encoder(ModelSpec(model.path, 16), Placement(batch_size=6))
@@ -62,16 +122,6 @@ def test_the_batch_halves_until_it_fits(linear, crops, message):
     room = 0
     with pytest.raises(InputError, match="no memory for a batch of 1"):
         encoder.embed(crops)
-
-
-@pytest.fixture
-def gpu_without_libraries(monkeypatch):
-    """A runtime that accepts the CUDA provider and then runs on the CPU, as the real one does."""
-    session = onnxruntime.InferenceSession
-    monkeypatch.setattr(hardware, "gpu_count", lambda: 1)
-    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
-    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda path, options, *_, **__: session(path, options, [CPU]))
 
 
 def test_falling_back_to_the_cpu_is_said(linear, gpu_without_libraries):

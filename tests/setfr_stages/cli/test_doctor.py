@@ -59,13 +59,35 @@ def test_bad_settings_are_a_finding(examine):
     assert "encoder.flip" in text
 
 
-def test_a_gpu_that_the_runtime_cannot_use_gets_a_fix(monkeypatch):
-    monkeypatch.setattr(hardware, "gpu_count", lambda: 1)
-    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+def test_a_build_without_cuda_gets_a_fix(gpu_without_kernels, monkeypatch):
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
     torch, runtime = machine.check_gpu()
     assert torch.level == runtime.level == "warn"
     assert "pip install onnxruntime-gpu" in runtime.text
+
+
+def test_a_gpu_is_judged_by_a_real_batch(examine, linear, gpu_without_kernels, gpu_without_libraries):
+    fine, text = examine(encoder={"name": "onnx", "path": linear().path, "size": 16}, compute={"device": "cuda"})
+    assert not fine and "ok    gpu" not in text
+    assert all(words in text for words in ("no kernel image", "whl/cu126", "did not start", "encoder.runtime=torch"))
+    assert "prints the fix" not in text
+
+
+def test_missing_libraries_are_mended_without_replacing_torchs_cudnn(gpu_without_libraries, monkeypatch):
+    monkeypatch.setattr(hardware, "torch_fault", lambda gpu: None)
+    monkeypatch.setattr("torch.cuda.get_device_name", lambda gpu: "H200")
+    monkeypatch.setattr("torch.version.cuda", "13.0")
+    monkeypatch.setattr("onnxruntime.cuda_version", "13.0", raising=False)
+    assert 'install "onnxruntime-gpu[cuda]", for libcurand' in list(machine.check_gpu())[1].text
+    monkeypatch.setattr("torch.version.cuda", "12.6")
+    assert "Fix: Set encoder.runtime=torch." in list(machine.check_gpu())[1].text
+
+
+def test_a_gpu_that_runs_both_trials_passes(pretend_gpus, monkeypatch):
+    monkeypatch.setattr(hardware, "torch_fault", lambda gpu: None)
+    monkeypatch.setattr("torch.cuda.get_device_name", lambda gpu: "H200")
+    assert [finding.level for finding in machine.check_gpu()] == ["ok"] * 3
+    assert pretend_gpus == [0, 1]
 
 
 @pytest.mark.parametrize(("listed", "fine"), [("gone.mp4", True), ("v.mp4", False)])

@@ -125,3 +125,15 @@ def test_files_that_are_no_model_are_refused(resolve, linear, tmp_path):
 def test_settings_without_effect_or_sense_are_refused(settings):
     with pytest.raises(ValidationError):
         EncoderSettings(**settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "mean"),
+    [
+        ({}, [131.0912, 103.8827, 91.4953]),
+        ({"channel_order": "bgr"}, [91.4953, 103.8827, 131.0912]),
+        ({"channel_order": "bgr", "mean": [1, 2, 3]}, [1, 2, 3]),
+    ],
+)
+def test_a_bgr_port_gets_the_presets_mean_reversed(settings, mean, tmp_path):
+    assert validate({"encoder": {"name": "vggface2", **settings}}, tmp_path).encoder.mean == mean

@@ -1,37 +1,79 @@
+import shutil
+from pathlib import Path
+
 import polars as pl
 import pytest
 
-from setfr.encoders.onnx_runtime import OnnxRunner
-from setfr.encoders.spec import ModelSpec
+from setfr.encoders import encoder as encoder_module
+from setfr.errors import InputError
 from setfr.faces.align import five_point_transforms
-from setfr_stages.extract import check, images
+from setfr_stages.engine.encoder import resolve_encoder
+from setfr_stages.extract import check, images, worker
+from setfr_stages.settings.encoder import EncoderSettings
+from setfr_stages.storage.hashes import file_sha256
 
 
-def test_a_wrong_scaling_is_named(shared):
-    spec = ModelSpec(str(shared / "models/mobilefacenet.onnx"), mean=(0, 0, 0), std=(1, 1, 1))
-    warning = check.check_scaling(OnnxRunner(spec), "five_point", 2).warning
-    assert "encoder.mean=127.5 encoder.std=127.5" in warning
-
-
-@pytest.mark.parametrize("order", ["rgb", "bgr"])
-def test_only_a_wrong_channel_order_warns_before_a_run(shared, run_extract, monkeypatch, capsys, order):
-    landmarks = pl.read_csv(shared / "lfw_200/reference_landmarks.csv")
-    paths = [str(shared / "lfw_200/images" / path) for path in landmarks["path"]]
-    matrices = five_point_transforms(landmarks.drop("path").to_numpy().reshape(-1, 5, 2))
-    encoder = {"name": "onnx", "path": str(shared / "models/mobilefacenet.onnx"), "channel_order": order}
+@pytest.fixture
+def warnings_for(shared, run_extract, monkeypatch, capsys):
+    """What is said before five LFW photos each of some people are embedded with MobileFaceNet."""
 
     def stop(*_):
         raise InterruptedError
 
+    def run(people, **settings):
+        landmarks = pl.read_csv(shared / "lfw_200/reference_landmarks.csv").head(5 * people)
+        paths, rows = [str(shared / "lfw_200/images" / path) for path in landmarks["path"]], range(5 * people)
+        matrices = five_point_transforms(landmarks.drop("path").to_numpy().reshape(-1, 5, 2))
+        encoder = {"name": "onnx", "path": str(shared / "models/mobilefacenet.onnx"), **settings}
+        with pytest.raises(InterruptedError):
+            run_extract(encoder, [(n, n, n) for n in rows], paths, matrices, subjects=[n // 5 for n in rows], workers=2)
+        return capsys.readouterr().err
+
     monkeypatch.setattr(images, "_embed", stop)
-    with pytest.raises(InterruptedError):
-        run_extract(
-            encoder,
-            [(n, n, n) for n in range(1000)],
-            paths,
-            matrices,
-            subjects=[n // 5 for n in range(1000)],
-            workers=2,
-        )
-    warnings = capsys.readouterr().err
-    assert warnings.count("clearly better") == warnings.count("encoder.channel_order=rgb") == (order == "bgr")
+    return run
+
+
+def test_a_wrong_scaling_is_named_however_few_the_faces(warnings_for):
+    assert "clearly better with encoder.mean=127.5 encoder.std=127.5" in warnings_for(1, mean=0, std=1)
+
+
+def test_the_right_conventions_raise_no_alarm(warnings_for):
+    assert "Warning" not in warnings_for(20)
+
+
+def test_a_wrong_channel_order_is_named_once_there_are_people_enough_and_is_remembered(warnings_for):
+    said = [warnings_for(people, channel_order="bgr") for people in (2, 20, 2)]
+    assert [text.count("clearly better with encoder.channel_order=rgb (") for text in said] == [0, 1, 1]
+
+
+@pytest.fixture
+def stored_earlier(run_extract, photos, tmp_path):
+    """Stores a model's embeddings as a release without the checks did. Returns a function that runs the stage again."""
+
+    def store(path):
+        encoder = resolve_encoder(EncoderSettings(name="onnx", path=path, size=16), False, file_sha256)
+        work = encoder, [(n, n, n) for n in range(6)], photos.paths[:6], photos.matrices[:6]
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(encoder_module, "check_soundness", lambda _: None)
+            run_extract(*work)
+        next(tmp_path.glob("work/*/checked.json")).unlink()
+        return lambda: run_extract(*work).summary
+
+    return store
+
+
+@pytest.mark.parametrize("text", ["m = ReduceMean<axes = [0]>(e)  y = Sub(e, m)", "y = Softmax(e)"])
+def test_what_an_older_release_stored_from_an_unsound_model_is_not_served(network, stored_earlier, text):
+    with pytest.raises(InputError, match=r"rest of its batch|class scores"):
+        stored_earlier(network(text))()
+
+
+def test_a_model_that_is_away_cannot_vouch_for_what_was_stored_until_it_is_back(linear, stored_earlier, monkeypatch):
+    run = stored_earlier(path := linear().path)
+    shutil.move(path, f"{path}.away")
+    assert run()["notes"] == [check.UNCHECKED]
+    shutil.move(f"{path}.away", path)
+    assert (run()["notes"], run()["embedded"]) == ([], 0)
+    Path(path).unlink()
+    monkeypatch.delattr(worker, "reference")
+    assert run()["notes"] == []

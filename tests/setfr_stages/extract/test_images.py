@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from setfr import hardware
-from setfr.encoders import encoder as encoder_module
 from setfr.encoders import stream
 from setfr.errors import InputError
 from setfr_stages import extract
@@ -118,23 +117,11 @@ def test_a_model_replaced_after_planning_is_refused(linear, photos, run_extract)
         run_extract(planned, *fives(photos))
 
 
-def test_each_gpu_gets_an_encoder_and_decoders(linear, photos, run_extract, monkeypatch):
-    """Two pretend GPUs, whose sessions run on the CPU."""
-    real, opened = encoder_module.OnnxRunner, []
-
-    def pretend(spec, providers=None, options=None, gpu=None):
-        runner = real(spec)
-        if providers:
-            opened.append(gpu)
-            runner.provider = providers[0]
-        return runner
-
-    monkeypatch.setattr(hardware, "gpu_count", lambda: 2)
+def test_each_gpu_gets_an_encoder_and_decoders(linear, photos, run_extract, pretend_gpus, monkeypatch):
     monkeypatch.setattr(hardware, "core_count", lambda: 2)
-    monkeypatch.setattr(encoder_module, "OnnxRunner", pretend)
     model = linear()
     result = run_extract(onnx(model), *fives(photos), device="cuda")
-    assert opened == [0, 1]
+    assert pretend_gpus == [0, 1]
     assert result.summary["provider"] == "CUDAExecutionProvider"
     assert_allclose(result.vectors, model.expected(photos.crops), atol=1e-3)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from setfr.errors import InputError
+from setfr.hardware import SEE_DOCTOR
 from setfr_stages.cli.doctor.finding import Finding, Findings
 from setfr_stages.cli.doctor.machine import check_gpu, check_runtime
 from setfr_stages.cli.doctor.study import check_dataset, check_model
@@ -43,4 +44,5 @@ def _show(topic: str, check: Callable[..., Findings], *arguments: object) -> boo
 
 
 def _print(topic: str, finding: Finding) -> None:
-    print(f"{finding.level:<5} {topic:<13} {finding.text}".replace("\n", "\n" + " " * 20), flush=True)
+    text = finding.text.replace(SEE_DOCTOR, "").replace("\n", "\n" + " " * 20)  # The `gpu` lines have that fix.
+    print(f"{finding.level:<5} {topic:<13} {text}", flush=True)

@@ -1,15 +1,20 @@
 """Checks of ONNX Runtime, the GPU and its libraries."""
 
 import contextlib
-import ctypes
 import shutil
 import sys
+import tempfile
 from importlib import metadata
+from pathlib import Path
 
 from setfr import hardware
+from setfr.errors import InputError
 from setfr_stages.cli.doctor.finding import Finding, Findings
 
 _BUILDS = ("onnxruntime", "onnxruntime-gpu")
+_TRIAL_MODEL = """<ir_version: 8, opset_import: ["" : 13]> trial (float[n,3,16,16] x) => (float[n,2] y)
+    <float[2,3,1,1] filters = {1, 2, 3, 4, 5, 6}, float[2,2] matrix = {1, 2, 3, 4}>
+    { maps = Conv(x, filters)  means = GlobalAveragePool(maps)  flat = Flatten(means)  y = MatMul(flat, matrix) }"""
 
 
 def _installed_builds() -> dict[str, str]:
@@ -48,37 +53,57 @@ def check_gpu() -> Findings:
         else:
             yield Finding("ok", "No NVIDIA GPU: the CPU is used")
         return
+    import torch
+
+    faults = [hardware.torch_fault(gpu) for gpu in range(count)]
+    for gpu, fault in enumerate(faults):
+        if fault:
+            text = f"{fault}, so detection, training and encoder.runtime=torch cannot."
+            yield Finding("warn", f"{text}\n{_torch_fix()}")
+        else:
+            yield Finding("ok", f"torch ran a batch on GPU {gpu}, {torch.cuda.get_device_name(gpu)}")
+    if fault := next(filter(None, map(_runtime_fault, range(count))), None):
+        yield Finding("warn", f"ONNX Runtime cannot use the GPU. {fault}\n{_runtime_fix(torch_works=not any(faults))}")
+    else:
+        yield Finding("ok", "ONNX Runtime ran a batch on each GPU. Recent ones compute fp32 as TF32")
+
+
+def _runtime_fault(gpu: int) -> str | None:
+    """Why a convolution and a matrix product, which need cuDNN and cuBLAS, fail on the CUDA provider."""
+    import onnx.parser
+
+    from setfr.encoders.encoder import Encoder
+    from setfr.encoders.spec import ModelSpec, Placement
+
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(onnx.parser.parse_model(_TRIAL_MODEL), path := str(Path(folder, "trial.onnx")))
+        try:
+            Encoder(ModelSpec(path, size=16), Placement("cuda"), gpu)
+        except InputError as error:
+            return hardware.first_line(error).replace(path, "a small network")
+    return None
+
+
+def _torch_fix() -> str:
+    versions = " ".join(f"{name}=={metadata.version(name).partition('+')[0]}" for name in ("torch", "torchvision"))
+    install = f"python -m pip install --force-reinstall {versions} --index-url https://download.pytorch.org/whl"
+    return (
+        "Fix: with a CUDA 12 driver, or a GPU as old as the V100, install torch's build for those:\n"
+        f"{install}/cu126\nOtherwise, end that command with cu130."
+    )
+
+
+def _runtime_fix(torch_works: bool) -> str:
+    """The GPU build uses the CUDA libraries that torch brings. Its own `cudnn` extra would replace torch's."""
     import onnxruntime
     import torch
 
-    if torch.cuda.is_available():
-        yield Finding("ok", f"{count} x {torch.cuda.get_device_name(0)}; torch has CUDA {torch.version.cuda}")
-    else:
-        fix = (
-            f"update the driver to one for CUDA {torch.version.cuda}" if torch.version.cuda else "install a CUDA build"
-        )
-        yield Finding("warn", f"torch {torch.__version__} cannot use the GPU, so detection is slow.\nFix: {fix}.")
+    other = "Set encoder.runtime=torch" + " once torch works" * (not torch_works) + "."
     if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
-        yield Finding("warn", f"This build of ONNX Runtime cannot use the GPU.\n{_reinstall('onnxruntime-gpu')}")
-    elif missing := _missing_cuda_library():
-        fix = 'Fix: python -m pip install "onnxruntime-gpu[cuda,cudnn]"'
-        yield Finding("warn", f"ONNX Runtime lacks a CUDA library ({missing}).\n{fix}")
-    else:
-        yield Finding("ok", "ONNX Runtime has its CUDA provider, and no library is reported missing")
-
-
-def _missing_cuda_library() -> str | None:
-    """The loader's complaint about a library that the CUDA provider needs. Linux only."""
-    import onnxruntime
-
-    onnxruntime.preload_dlls()
-    if sys.platform != "linux":
-        return None
-    cuda = str(getattr(onnxruntime, "cuda_version", "")).partition(".")[0]
-    names = [f"libcudart.so.{cuda}", f"libcublas.so.{cuda}", f"libcublasLt.so.{cuda}"] if cuda else []
-    for name in (*names, "libcudnn.so.9"):
-        try:
-            ctypes.CDLL(name)
-        except OSError as error:
-            return str(error)
-    return None
+        return f"{_reinstall('onnxruntime-gpu')}\nOr: {other}"
+    needed, brought = str(getattr(onnxruntime, "cuda_version", "")).partition(".")[0], torch.version.cuda or ""
+    if torch_works and brought.startswith(f"{needed}."):
+        return (
+            f'Fix: python -m pip install "onnxruntime-gpu[cuda]", for libcurand and the others but cuDNN.\nOr: {other}'
+        )
+    return f"Fix: {other} This ONNX Runtime needs a driver, a GPU and libraries for CUDA {needed}."

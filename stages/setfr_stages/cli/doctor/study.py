@@ -7,7 +7,7 @@ import polars as pl
 
 from setfr import hardware
 from setfr.datasets.read import read_dataset
-from setfr.encoders import sources
+from setfr.encoders import sources, stand_in
 from setfr.encoders.spec import Placement
 from setfr.errors import InputError
 from setfr.faces.failures import losses
@@ -59,9 +59,9 @@ def _embeddings(encoder: EncoderSettings, expected: int, rows: list[int]) -> Fin
 
 
 def check_model(settings: Settings) -> Findings:
-    from setfr.encoders.conventions import MIN_SEPARATION
+    from setfr.encoders.conventions import FACE_MODEL_SEPARATION, check_scaling
     from setfr.encoders.encoder import Encoder
-    from setfr_stages.extract.check import check_scaling, plain_runner, sample_faces
+    from setfr.encoders.trial_faces import trial_faces
 
     sample, compute = settings.dataset.name == "sample", settings.compute
     if sample:
@@ -70,29 +70,32 @@ def check_model(settings: Settings) -> Findings:
     resolved = resolve_encoder(settings.encoder, sample, file_sha256)
     if resolved.notice:
         yield Finding("warn", resolved.notice)
-    spec, crop = resolved.spec(), resolved.crop.kind
+    spec, crop, cores = resolved.spec(), resolved.crop.kind, hardware.core_count()
     if settings.dask.scheduler:
         yield Finding("warn", "The model is tried on this machine's CPU. The cluster's workers are not checked.")
-        placement = Placement("cpu")
+        placement = Placement("cpu", threads=cores)
     else:
-        placement = Placement(compute.device, compute.batch_size, tuple(compute.providers), compute.provider_options)
+        providers, options = tuple(compute.providers), compute.provider_options
+        placement = Placement(compute.device, compute.batch_size, providers, options, threads=cores)
     encoder = Encoder(spec, placement)
-    encoder.embed(sample_faces(crop, spec.size)[0][:4])
+    encoder.embed(trial_faces(spec.size, crop)[0][:4])
     model = f"{resolved.name} (sha256 {resolved.sha256[:12]})"
-    yield Finding("ok", f"{model} gives {encoder.dim} numbers on {encoder.runner.provider}")
-    for note in encoder.notes:
+    agreement = f", at a cosine of {encoder.agreement:.6f} to fp32 on the CPU" if encoder.agreement else ""
+    ran = f"{encoder.runner.provider} in batches of {encoder.batch_size}{agreement}"
+    yield Finding("ok", f"{model} gives {encoder.dim} numbers on {ran}")
+    for note in (*encoder.reference.notes, *encoder.notes):
         yield Finding("warn", note)
-    if resolved.notice:
+    if resolved.name == stand_in.REPOSITORY:
         return
-    separation, _, warning = check_scaling(plain_runner(resolved), crop, hardware.core_count())
+    separation, _, warning = check_scaling(encoder.reference, crop, cores)
     if warning:
         yield Finding("warn", warning)
-    elif separation < MIN_SEPARATION:
-        text = f"The encoder hardly separates the sample's people (d′ {separation:.1f})."
+    elif separation < FACE_MODEL_SEPARATION:
+        text = f"The encoder separates the sample's people little better than their pixels do (d′ {separation:.1f})."
         yield Finding("warn", f"{text}\nFix: check that it is a face model, and its encoder.crop, mean and std.")
     else:
         yield Finding(
             "ok",
             f"No other common scaling clearly beats this one on the sample (d′ {separation:.1f}).\n"
-            "The sample is grey: a long run tries the channel order on the dataset's own faces.",
+            "The sample is grey: a run tries the channel order on the dataset's own faces.",
         )
