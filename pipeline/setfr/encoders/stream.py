@@ -14,6 +14,7 @@ from setfr.encoders.encoder import Encoder
 from setfr.encoders.runner import Embeddings
 from setfr.faces.crops import cut, read_pictures
 from setfr.faces.images import ImageError
+from setfr.faces.packed import is_packed
 
 BATCHES_AHEAD = 3
 _SMALLEST_HANDOVER = 16
@@ -40,8 +41,8 @@ def embed_files(
     """
     result = Embedded(np.zeros((len(paths), encoder.dim), np.float32), {})
     # A long video cut into chunks would be scanned from its start for each of them.
-    videos = Counter(path for path, frame in zip(paths, frames, strict=True) if frame is not None)
-    if decoders is None or max(videos.values(), default=0) > 4 * CHUNK:
+    framed = Counter(path for path, frame in zip(paths, frames, strict=True) if frame is not None)
+    if decoders is None or any(count > 4 * CHUNK and not is_packed(path) for path, count in framed.items()):
         crops = _decode_here(paths, frames, matrices, encoder.spec.size, result.failures)
     else:
         crops = decoders.decode(paths, frames, matrices, result.failures)
