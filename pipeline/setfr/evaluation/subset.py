@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from setfr.datasets.tables.cells import blocks, refuse, require, whole_numbers
+from setfr.datasets.tables.cells import as_saved, blocks, refuse, require, whole_numbers
 from setfr.datasets.tables.columns import spellings
 from setfr.datasets.tables.sheet import open_sheet
 from setfr.errors import InputError
@@ -22,9 +22,12 @@ def choose_subset(protocol: Protocol, pooled: pl.DataFrame, share: float, min_fa
     return _ranked(burstiest(pooled["burst_degree"].to_numpy(), eligible, round(share * protocol.used.sum())), pooled)
 
 
-def read_subset(protocol: Protocol, pooled: pl.DataFrame, path: Path, validation: Protocol | None) -> pl.DataFrame:
-    """As `choose_subset`, for the templates that a file lists, less any of the validation people's."""
-    listed = _load(path, protocol.templates.filter(protocol.used | (validation.used if validation else False)))
+def read_subset(
+    protocol: Protocol, pooled: pl.DataFrame, path: Path, validation: Protocol | None, left_out: pl.Series | None = None
+) -> pl.DataFrame:
+    """As `choose_subset`, for the templates that a file lists, less the validation people's and the ids `left_out`."""
+    known = protocol.templates.filter(protocol.used | (validation.used if validation else False))
+    listed = _load(path, known, known["id"].clear() if left_out is None else left_out)
     return _ranked(listed[protocol.used[listed]], pooled)
 
 
@@ -39,17 +42,15 @@ def under_ids(subset: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
     return templates.select(template="id", fold="fold", burst_degree=subset["burst_degree"])
 
 
-def _load(path: Path, templates: pl.DataFrame) -> Ints:
+def _load(path: Path, templates: pl.DataFrame, left_out: pl.Series) -> Ints:
     parts = list(blocks(open_sheet(path, ["template"], _COLUMNS), _COLUMNS.values()))
     if not any(len(part) for part in parts):
         raise InputError(f"{path} lists no template. List the subset's templates, or unset evaluate.subset_file.")
     rows = pl.concat(parts)
     require(rows, ["template"])
     known = templates.select(number="template", template="id", fold="fold")
-    # Saving puts an apostrophe before an id that a spreadsheet would run as a formula.
-    listed = pl.col("template")
-    exact = listed.is_in(known["template"].implode())
-    rows = rows.with_columns(pl.when(exact).then(listed).otherwise(listed.str.strip_prefix("'")))
+    rows = rows.with_columns(as_saved("template", pl.concat([known["template"], left_out])))
+    rows = rows.filter(~pl.col("template").is_in(left_out.implode()))
 
     keys = ["template"]
     if known["template"].is_duplicated().any():

@@ -14,7 +14,7 @@ from setfr_stages.storage.report import Tally
 
 LISTED, FALLBACKS_SHOWN = 200, 12
 FALLBACK = "box_fallback"
-_PEOPLE = {"test": "Test", "val": "Validation", "train": "Training"}
+_PEOPLE = {"test": "Test", "val": "Validation", "train": "Training", "unlabelled": "Unlabelled"}
 _USED = {"detected": "detected", "given": "given", FALLBACK: "fallen back"}
 _MEANINGS = {
     "detected": "Found by the detector",
@@ -58,7 +58,7 @@ def read_coverage(job: Job[ReportPlan], faces: pl.DataFrame) -> Coverage:
 
 
 def read_tallies(job: Job[ReportPlan], faces: pl.DataFrame, templates: pl.DataFrame) -> list[Tally]:
-    """Test, validation and training faces apart, by the `split` of the `templates` that hold them."""
+    """Each kind of people apart, by the `split` of the `templates` that hold them."""
     members, tallies = job.inputs.index.members("template", "face"), []
     for split, people in _PEOPLE.items():
         own = members.filter((templates["split"] == split).to_numpy()[members["template"].to_numpy()])

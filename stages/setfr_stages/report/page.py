@@ -24,6 +24,7 @@ from setfr_stages.report.provenance import (
 from setfr_stages.report.rendering import render
 from setfr_stages.report.thumbnails import contact_sheet, has_images
 from setfr_stages.storage.baselines import read_baselines
+from setfr_stages.storage.places import IDENTITIES
 from setfr_stages.storage.report import ReportFolder
 
 REWEIGHTED_SHOWN = 3
@@ -41,6 +42,8 @@ def run(job: Job[ReportPlan]) -> None:
         "report.html",
         title=f"{method_name(settings)} on {dataset_name(settings, private)}",
         private=private,
+        names_people=job.inputs.index.names_people,
+        identities=IDENTITIES if job.inputs.evaluate.has_identities and not private else None,
         notices=job.plan.notices,
         notes=_notes(job, metrics, private),
         encoder=encoder,

@@ -37,9 +37,9 @@ class Row(NamedTuple):
 
     @property
     def failed_templates(self) -> int:
-        """Outside the training people's."""
+        """Of the test and validation people."""
         inputs = self.runs[0].job.inputs
-        held_out = inputs.index.templates("split")["split"] != "train"
+        held_out = inputs.index.templates("split")["split"].is_in(["test", "val"])
         return int((inputs.aggregate.templates("failed")["failed"] & held_out).sum())
 
 
