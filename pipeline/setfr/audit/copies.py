@@ -106,6 +106,8 @@ def _by_pixels(faces: Faces, pairs: Ints, crops: Crops) -> Iterator[bool | None]
             elif (distance := difference(one, other)) > _PIXELS.copy:
                 yield False
             else:
-                thirds = (crop for crop in crops(face[_thirds(faces, pair)[0]].tolist()) if crop is not None)
+                rows, distances = _thirds(faces, pair)
+                alike = face[rows[1 - distances >= _WORTH_A_LOOK]].tolist()
+                thirds = (crop for crop in crops(alike) if crop is not None)
                 nearest = [min(difference(one, third), difference(other, third)) for third in thirds]
                 yield _PIXELS.is_copy(distance, np.array(nearest))

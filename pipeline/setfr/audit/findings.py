@@ -89,7 +89,7 @@ def _duplicates(
     copies, unseen = find_copies(faces, matters, dataset.crops)
     a, b = copies["at"].to_numpy(), copies["other_at"].to_numpy()
     split = faces.table["split"].to_physical().to_numpy()
-    fit = np.nan_to_num(matches.best, nan=matches.threshold) if matches else np.zeros(len(faces))
+    fit = np.nan_to_num(matches.best, nan=matches.impostors.passed_by(0.01)) if matches else np.zeros(len(faces))
     less_like = (faces.person[a] != faces.person[b]) & (fit[b] < fit[a])
     turned = np.where(split[a] == split[b], less_like, split[b] > split[a])
     sides = faces.table[np.where(turned, b, a)], faces.table[np.where(turned, a, b)]

@@ -13,7 +13,7 @@ Crops = Callable[[Sequence[int]], list[Pixels | None]]
 
 _SIDE, _MARGIN, _PATCH = 112, 10, 15
 _FINE, _COARSE = 1.5, 4.0  # Re-saving changes what is finer, and a change of exposure what is coarser.
-_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-5)
+_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
 _WHITE = 250
 
 
@@ -28,17 +28,22 @@ def difference(one: Pixels, other: Pixels) -> float:
     It is 0 for one picture and over 1 for unrelated ones. Compression changes every patch a little, whereas the
     next frame of a video changes the mouth or the eyes.
     """
-    return min(_difference(_sized(one), _sized(side)) for side in (other, other[:, ::-1]))
+    one, other = _sized(one), _sized(other)
+    fixed, moved = _grey(one), _grey(other)
+    if np.vdot(_band(fixed), _band(moved)[:, ::-1] - _band(moved)) > 0:
+        return min(_difference(one, other), _difference(one, np.ascontiguousarray(other[:, ::-1])))
+    return _difference(one, other)
 
 
 def _difference(one: Pixels, other: Pixels) -> float:
     inner = one[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
     fixed, moved = _grey(one)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN], _grey(other)
-    start = np.array([[1, 0, _MARGIN], [0, 1, _MARGIN]], np.float32)
-    try:
-        matrix = cv2.findTransformECC(fixed, moved, start, cv2.MOTION_AFFINE, _UNTIL)[1]
+    start = np.array([[1, 0, _MARGIN / 2], [0, 1, _MARGIN / 2]], np.float32)
+    try:  # On every second pixel, which is four times quicker.
+        found = cv2.findTransformECC(fixed[::2, ::2], moved[::2, ::2], start, cv2.MOTION_AFFINE, _UNTIL)[1]
     except cv2.error:  # They have too little in common to be laid on each other.
         return np.inf
+    matrix = found * [1, 1, 2]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     laid, colours = (
         np.asarray(cv2.warpAffine(image, matrix, fixed.shape, flags=flags, borderMode=cv2.BORDER_REPLICATE))

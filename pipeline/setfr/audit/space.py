@@ -18,6 +18,7 @@ Read = Callable[[Ints], Iterable[Floats]]
 """Gives, in blocks, the unnormalised embeddings at ascending places."""
 
 _FACES_A_DIMENSION = 4
+_FEWEST_FACES = 200  # A quality fitted on fewer is mostly noise.
 _LEAST_DEVIATION = 0.02
 
 
@@ -67,7 +68,9 @@ def fit_space(faces: pl.DataFrame, read: Read) -> Space:
     sample = make_sample(chosen, np.concatenate(list(read(faces["place"].gather(chosen["place"]).to_numpy()))))
     whitening = _whitening(sample)
     others = (sample.only(sample.person % 2 != half) for half in (0, 1))
-    qualities = [fit_quality(other, whitening) if other.people else None for other in others]
+    qualities = [
+        fit_quality(other, whitening) if other.templates.sizes.sum() >= _FEWEST_FACES else None for other in others
+    ]
     return Space(whitening.astype(np.float32), np.unique(chosen["subject"]), qualities)
 
 

@@ -8,11 +8,14 @@ import polars as pl
 from setfr.audit.faces import Faces, Portraits, grouped
 from setfr.audit.pixels import Crops, detail
 from setfr.audit.space import Spread
-from setfr.burst.arrays import Floats, Ints, row_lengths, unit
+from setfr.burst.arrays import Floats, Ints, label_sums, row_lengths, unit
 from setfr.metrics.conventions import Bools
 
-_IMPOSTOR_SHARE = 0.005
-_SHORTFALL = 4.0
+_UNLIKELY, _RARE = (
+    5e-3,
+    5e-4,
+)  # Shares of impostors. A medium above the first is its person; a stranger is below the second.
+_SHORTFALL, _MARGIN = 4.0, 2.0  # Deviations: below faces as clear, and further from them than from impostors.
 _DULL = 0.55  # of the median detail
 _FEWEST_FACES = 20
 _SAMPLED, _SAMPLED_CROPS = 2000, 100
@@ -28,8 +31,8 @@ class Matches(NamedTuple):
     """Of those media: the cosine to expect of a face of clarity 1, but for a constant."""
     near: Floats
     """With the rest of its own medium, if that as a whole is the person. Actors look different in each film."""
-    threshold: float
-    """What nearly every face stays below with someone else."""
+    impostors: Spread
+    """Of a face's cosine with someone else."""
 
     @property
     def best(self) -> Floats:
@@ -38,8 +41,8 @@ class Matches(NamedTuple):
 
 def match_faces(faces: Faces, people: Portraits) -> Matches:
     some, others = slice(None, None, len(faces) // _SAMPLED + 1), slice(None, None, len(people.clear) // _SAMPLED + 1)
-    impostors = faces.person[some, None] != np.arange(len(people.clear))[others]
-    threshold = Spread.of((faces[some] @ people.centres[others].T)[impostors]).passed_by(_IMPOSTOR_SHARE)
+    unrelated = faces.person[some, None] != np.arange(len(people.clear))[others]
+    impostors = Spread.of((faces[some] @ people.centres[others].T)[unrelated])
     far, reliability, near = np.full((3, len(faces)), np.nan)
     for rows in faces.rows_of.values():
         own, weights = faces[rows], faces.weight[rows]
@@ -48,13 +51,13 @@ def match_faces(faces: Faces, people: Portraits) -> Matches:
         sums, clarities = np.stack([weighted[one].sum(axis=0) for one in media]), [clarity[one].sum() for one in media]
         rests = sums.sum(axis=0, dtype=np.float64) - sums
         reliabilities = (sum(clarities) - np.array(clarities)) / row_lengths(rests).clip(1e-12)
-        rests, fits = unit(rests), np.vecdot(unit(rests), unit(sums)) > threshold
+        rests, fits = unit(rests), np.vecdot(unit(rests), unit(sums)) > impostors.passed_by(_UNLIKELY)
         for number, one in enumerate(media):
             if len(media) > 1:
                 far[rows[one]], reliability[rows[one]] = own[one] @ rests[number], reliabilities[number]
             if len(one) > 1 and (fits[number] or len(media) == 1):
                 near[rows[one]] = np.vecdot(own[one], unit(sums[number] - weighted[one]))
-    return Matches(far, reliability, near, threshold)
+    return Matches(far, reliability, near, impostors)
 
 
 def find_strangers(faces: Faces, matches: Matches, crops: Crops | None) -> pl.DataFrame:
@@ -64,7 +67,10 @@ def find_strangers(faces: Faces, matches: Matches, crops: Crops | None) -> pl.Da
         _shortfall(best, matches.far, faces.clarity * matches.reliability, faces),
         _shortfall(best, np.where(np.isnan(matches.near), np.nan, best), faces.clarity, faces),
     )
-    found = np.flatnonzero((best < matches.threshold) & (shortfall > _SHORTFALL) & faces.clear)
+    unmatched = best < matches.impostors.passed_by(_RARE)
+    least = np.maximum(_SHORTFALL, (best - matches.impostors.mean) / matches.impostors.deviation + _MARGIN)
+    found = np.flatnonzero(unmatched & (shortfall > least) & faces.clear)
+    found = found[~_faded(faces, found, np.flatnonzero(unmatched), matches.impostors)]
     if crops and len(found):
         found = found[~_dull(faces, found, crops)]
     return pl.DataFrame({"at": found, "score": shortfall[found]})
@@ -75,13 +81,24 @@ def _shortfall(best: Floats, scores: Floats, sign: Floats, faces: Faces) -> Floa
     known = ~np.isnan(scores)
     if known.sum() < _FEWEST_FACES:
         return np.full(len(best), np.nan)
-    signs, root = np.column_stack([np.ones(len(sign)), sign]), np.sqrt(faces.weight / faces.clarity**3)
+    signs, root = np.column_stack([np.ones(len(sign)), sign]), label_sums(faces.medium) ** -0.5
     fitted = known
     for _ in range(2):  # The second time without the strangers that the first shows.
         expected = signs @ np.linalg.lstsq((signs * root[:, None])[fitted], (scores * root)[fitted])[0]
         spread = Spread.of((scores - expected)[known])
         fitted = known & (scores - expected > spread.mean - 3 * spread.deviation)
     return np.asarray(np.where(known, (expected - best) / spread.deviation, np.nan))
+
+
+def _faded(faces: Faces, rows: Ints, unmatched: Ints, impostors: Spread) -> Bools:
+    """Whether these are in the least clear quarter, and look like two `unmatched` faces of other people.
+
+    Faces that show nobody look alike, even to an encoder whose lengths do not give them away.
+    """
+    others, faded = unmatched[:: len(unmatched) // _SAMPLED + 1], faces.clarity[rows] < np.quantile(faces.clarity, 0.25)
+    alike = faces[rows[faded]] @ faces[others].T > impostors.passed_by(0.1 / (len(others) + 1))
+    faded[faded] = (alike & (faces.person[rows[faded], None] != faces.person[others])).sum(axis=1) >= 2
+    return np.asarray(faded)
 
 
 def _dull(faces: Faces, rows: Ints, crops: Crops) -> Bools:

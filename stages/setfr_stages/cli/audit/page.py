@@ -11,9 +11,9 @@ from setfr.audit.findings import Audit
 from setfr_stages.cli.audit.rates import Rates
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.variants import Embedded
+from setfr_stages.report.portraits import read_portraits
 from setfr_stages.report.provenance import dataset_name, encoder_name, sample_notes
 from setfr_stages.report.rendering import render
-from setfr_stages.report.thumbnails import read_thumbnails
 from setfr_stages.storage.places import WORK
 
 HEADINGS = {"duplicate": "Copies", "stranger": "Strangers", "same_person": "Second ids", "overlap": "Overlaps"}
@@ -63,10 +63,11 @@ def audit_page(outcome: Outcome, sources: Embedded) -> str:
     private = not about.report.faces
     cards = {kind: _cards(findings.filter(kind=kind), outcome.audit.typical) for kind in HEADINGS}
     sides = [side for own in cards.values() for card in own for side in (card.one, card.other)]
-    pictures = {
-        name: read_thumbnails(
+    portraits = {
+        name: read_portraits(
             Job(about, inputs.workspace, inputs, inputs.workspace / WORK),
             [face for side in sides if side.dataset == name for face in side.faces],
+            inputs.statuses(),
         )
         for name, inputs in sources.inputs.items()
     }
@@ -81,7 +82,7 @@ def audit_page(outcome: Outcome, sources: Embedded) -> str:
         outcome=outcome,
         headings=HEADINGS,
         cards=cards,
-        pictures=pictures,
+        portraits=portraits,
     )
 
 
@@ -93,7 +94,7 @@ def _cards(findings: pl.DataFrame, typical: pl.DataFrame) -> list[Card]:
 
 def _card(group: pl.DataFrame, typical: pl.DataFrame) -> Card:
     first = group.row(0, named=True)
-    one, other = ({name: first[side + name] for name in (*typical.columns, "path", "frame")} for side in ("", "other_"))
+    one, other = ({name: first[side + name] for name in typical.columns} for side in ("", "other_"))
 
     def found(column: str) -> list[int]:
         return group[column].head(TYPICAL).to_list()

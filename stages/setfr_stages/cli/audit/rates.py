@@ -1,5 +1,7 @@
 """The headline rates with and without the findings, from the same stages that a run uses."""
 
+import io
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +57,7 @@ def rates_without(exclusions: Path, workspace: Path) -> Rates:
 
 def _evaluate(workspace: Path, overrides: list[str]) -> tuple[Metrics, bool]:
     """Also whether validation people were drawn. Intervals are not shown, so none is computed."""
-    job = prepare(workspace, [[*overrides, "evaluate.replicates=0"]], stages, workspace)[0].job
+    with redirect_stdout(io.StringIO()):  # What the stages say of an exclusion would read as if it were set.
+        job = prepare(workspace, [[*overrides, "evaluate.replicates=0"]], stages, workspace)[0].job
     marked = (job.inputs.index.templates("split")["split"] == "val").any()
     return Bench(job).test(job).metrics, bool(job.plan.evaluate.val_share and not marked)
