@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 
@@ -10,6 +10,7 @@ from markupsafe import Markup
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("setfr_stages.report"),
+        bytecode_cache=FileSystemBytecodeCache(),  # Compiling the templates would be half of the stage's work.
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
