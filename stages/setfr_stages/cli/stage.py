@@ -1,5 +1,6 @@
 """`setfr-pipe stage NAME`, which dvc.yaml calls. This is where the engine is handed the stages."""
 
+import gc
 import os
 from collections.abc import Callable
 from importlib import import_module
@@ -22,7 +23,16 @@ def stages(module: str) -> Callable[..., None]:
     return run
 
 
+def _loaded(module: str) -> Callable[..., None]:
+    """Start-up is over, so garbage is collected again, but never looked for among what has been imported."""
+    run = stages(module)
+    gc.freeze()
+    gc.enable()
+    return run
+
+
 def stage(workspace: Path, name: str) -> None:
+    gc.disable()  # until `_loaded`: searching while packages load is a tenth of a quick stage
     if name not in ("plan", *STAGES):
         raise InputError(f"There is no stage called {name!r}. {suggestion(name, ['plan', *STAGES])}")
     if "DVC_STAGE" in os.environ:
@@ -35,7 +45,7 @@ def stage(workspace: Path, name: str) -> None:
         else:
             from setfr_stages.engine.runner import run_in_workspace
 
-            run_in_workspace(name, workspace, stages)
+            run_in_workspace(name, workspace, _loaded)
     if name == "report" and PLANNED not in os.environ:  # `run` prints this itself, after DVC's last words
         from setfr_stages.cli.result import print_result
 

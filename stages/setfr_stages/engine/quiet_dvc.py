@@ -10,6 +10,7 @@ from contextlib import redirect_stdout
 
 def main() -> int:
     atexit.register(gc.freeze)  # as in `setfr-pipe`: no search for garbage at exit
+    gc.set_threshold(100_000)  # Imports and dvc.lock make many small objects, and little garbage.
     commands = logging.StreamHandler(sys.stdout)
     commands.addFilter(lambda record: record.getMessage().startswith("> "))
     logging.getLogger("dvc.stage.run").addHandler(commands)
