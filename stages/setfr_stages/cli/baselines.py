@@ -16,13 +16,15 @@ from setfr_stages.storage.baselines import write_baselines
 from setfr_stages.storage.stamps import stamp_record
 
 BASELINES = ("mean", "insightface")
+"""Neither reads a quality. Where the run's method does, the mean weighted by it is a third."""
 
 
 def run(job: Job[ReportPlan]) -> None:
     settings = job.plan.settings
     pooled = settings.evaluate.matching == "pooled" and not settings.evaluate.scores_file
     if settings.dataset.name == "sample" and pooled:
-        others = _score([name for name in BASELINES if name != settings.aggregate.method], job)
+        names = [*BASELINES, *(["quality"] if settings.aggregate.reads_quality else [])]
+        others = _score([name for name in names if name != settings.aggregate.method], job)
         write_baselines(others | {f"{method_name(settings)} (this run)": job.inputs.evaluate.metrics()}, job.out)
     report.run(job)
 
