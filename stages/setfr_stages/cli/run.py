@@ -9,10 +9,10 @@ from setfr_stages.cli.stage import PLANNED
 from setfr_stages.engine.dvc import dvc, set_up_dvc
 from setfr_stages.engine.graph import MODULES, STAGES, before
 from setfr_stages.engine.lock import locked
-from setfr_stages.engine.planned import as_stored, edited_sections, read_plan
+from setfr_stages.engine.planned import as_stored, edited_sections, plans_are_whole, read_plan
 from setfr_stages.engine.planner import Planner
 from setfr_stages.engine.progress import warn
-from setfr_stages.engine.runner import stale_stages
+from setfr_stages.engine.runner import publish_identities, stale_stages
 from setfr_stages.engine.upgrade import upgrade
 from setfr_stages.settings.load import read_params, validate, write_params
 from setfr_stages.settings.overrides import apply_overrides
@@ -46,7 +46,10 @@ def repro(workspace: Path, arguments: list[str]) -> int:
         planned = workspace / places.PLANNED
         write_json(as_stored(plans, params, workspace), planned)
         set_up_dvc(workspace)
+        (workspace / places.REPORTS / places.IDENTITIES).unlink(missing_ok=True)  # A kill must leave no stale one.
         status = dvc(workspace, "repro", *([target] if target else []), **{PLANNED: str(planned)})
+        if plans_are_whole(workspace):
+            publish_identities(workspace)
         if status == 0:
             _finish(workspace)
     return status

@@ -41,7 +41,10 @@ def stage(workspace: Path, name: str) -> None:
         if name == "plan" and PLANNED in os.environ:
             write_plans(read_json(Path(os.environ[PLANNED])), workspace)
         elif name == "plan":
+            from setfr_stages.engine.runner import publish_identities
+
             plan_again(workspace)
+            publish_identities(workspace)
         else:
             from setfr_stages.engine.runner import run_in_workspace
 
