@@ -81,7 +81,8 @@ class Bench:
         settings, protocol = self._settings, self._people.test
         pooled = self._job.inputs.aggregate.templates("faces", "burst_degree")
         if settings.subset_file:
-            subset = read_subset(protocol, pooled, Path(settings.subset_file), self._people.validation)
+            left_out = self._job.inputs.index.left_out_ids()
+            subset = read_subset(protocol, pooled, Path(settings.subset_file), self._people.validation, left_out)
         else:
             subset = choose_subset(protocol, pooled, settings.subset_share, settings.subset_min_faces)
         replicates = settings.replicates if self._named else 0
@@ -105,7 +106,7 @@ class Bench:
         result = self.tester.evaluate(variant, thresholds)
         more["notes"] = [*job.inputs.left_out, *self._people.notes, *variant.notes, *result.metrics["notes"]]
         if not self._named:
-            more["notes"].insert(0, _UNNAMED)
+            more |= {"coverage": result.metrics["coverage"] | {"subjects": None}, "notes": [_UNNAMED, *more["notes"]]}
         return replace(result, metrics=result.metrics | more)
 
     def variant(self, job: Job[EvaluatePlan]) -> Variant:

@@ -25,8 +25,16 @@ def test_precomputed_results_are_those_of_a_dataset_without_the_rows(new_workspa
 
     space, file = new_workspace(), write("x.csv", "template,row\nt4,\nt2,20\n")
     excluding = [*dataset("all"), "encoder=precomputed", f"dataset.exclude={file}"]
-    (found,), (expected,) = space.evaluate(excluding), space.evaluate([*dataset("less"), "encoder=precomputed"])
+    subset = write("subset.csv", "template\nt3\nt4\n")
+    (found,) = space.evaluate([*excluding, f"evaluate.subset_file={subset}"])
+    (expected,) = space.evaluate([*dataset("less"), "encoder=precomputed"])
     assert found["verification"] == expected["verification"]
+    assert found["bursty_subset"]["templates"] == 1
+    scores = write(
+        "scores.csv", "a,b,score\n" + "".join(f"t{a},t{b},{int(a % 6 == b % 6)}\n" for a in range(18) for b in range(a))
+    )
+    (given,) = space.evaluate([*excluding, f"evaluate.scores_file={scores}"])
+    assert (given["verification"]["genuine_pairs"], given["verification"]["auc"]) == (16, 1)
     assert "4 of 54 listed faces, 1 of 18 templates, 17 of 153 pairs" in found["notes"][0]
 
     file.write_text("template,dataset\nt5,train\n")

@@ -5,15 +5,13 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
+from tests.fixtures.in_process import plan, run_stages
 from tests.fixtures.packed import python2_pack, record, write_records
 
 from setfr.errors import InputError
-from setfr_stages import evaluate, report
 from setfr_stages.cli.stage import stages
 from setfr_stages.engine import variants
-from setfr_stages.engine.job import Job
 from setfr_stages.storage.extract import ExtractFolder
-from setfr_stages.storage.inputs import Inputs
 
 
 def embeddings(folder):
@@ -32,20 +30,17 @@ def test_packed_crops_give_the_embeddings_of_loose_ones(new_workspace, sample_ph
     loose = [*model, "dataset=folder", f"dataset.root={tmp_path}/loose", "dataset.aligned=true"]
     packed = [*model, "dataset=pack", f"dataset.root={tmp_path}/faces.bin"]
     packed += ["train.dataset=recordio", f"train.dataset.root={tmp_path}"]
-    (files, _), (job, about) = variants.prepare(space.root, [loose, packed], stages)
+    ((files, _),) = variants.prepare(space.root, [loose], stages)
+    expected = embeddings(files.inputs.extract.path)
+    plan(space.root, packed)
+    run_stages(space.root)
+    np.testing.assert_allclose(embeddings(space.root / "data/eval/extract"), expected[[*range(12), 0]], atol=1e-4)
+    np.testing.assert_allclose(embeddings(space.root / "data/train/extract"), expected, atol=1e-4)
 
-    expected, folders = embeddings(files.inputs.extract.path), job.inputs.folders
-    np.testing.assert_allclose(embeddings(folders["extract"]), expected[[*range(12), 0]], atol=1e-4)
-    np.testing.assert_allclose(embeddings(folders["train_extract"]), expected, atol=1e-4)
-
-    job.out.mkdir(parents=True)
-    evaluate.run(job)
-    inputs = Inputs({**folders, "evaluate": job.out}, space.root)
-    metrics = inputs.evaluate.metrics()
+    metrics = space.read("reports/metrics.json")
     assert metrics["coverage"]["face_status"] == {"given": 12, "unreadable": 1}
-    assert metrics["intervals"] == {}
+    assert (metrics["coverage"]["subjects"], metrics["intervals"]) == (None, {})
     assert len(metrics["folds"]["accuracies"]) == 7 and "names no people" in metrics["notes"][0]
-    report.run(Job(about, tmp_path, inputs, job.work))
-    assert (tmp_path / "report.html").read_text().count("data:image/jpeg") > 2
+    assert (space.root / "reports/report.html").read_text().count("data:image/jpeg") > 2
     with pytest.raises(InputError, match=r"evaluate\.val_share .* names no people"):
-        space.evaluate([*packed, "evaluate.val_share=0.5"])
+        space.evaluate(["evaluate.val_share=0.5"])

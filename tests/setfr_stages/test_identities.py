@@ -5,16 +5,12 @@ import csv
 import numpy as np
 import polars as pl
 import pytest
+from tests.fixtures.in_process import plan, run_stages
 
 from setfr.errors import InputError
 from setfr.evaluation.identities import identify
 from setfr.metrics.scoring import CosineScorer
-from setfr_stages.cli.stage import stages
-from setfr_stages.engine.graph import STAGES
-from setfr_stages.engine.planned import plan_again
-from setfr_stages.engine.runner import publish_identities, run_in_workspace
-from setfr_stages.settings.load import read_params, write_params
-from setfr_stages.settings.overrides import apply_overrides
+from setfr_stages.engine.runner import publish_identities
 
 
 def named(rows, vectors, rate):
@@ -65,7 +61,7 @@ def test_they_move_no_metric_and_leave_no_stale_file(new_workspace, write, tmp_p
     features[26] = -90 * np.ones(8)
     published = space.root / "reports/identities.csv"
 
-    def plan(count):
+    def give(count):
         write("manifest.csv", "subject,template,role\n" + "".join(rows[:count]))
         np.save(tmp_path / "x.npy", features[:count])
         settings = [
@@ -74,22 +70,20 @@ def test_they_move_no_metric_and_leave_no_stale_file(new_workspace, write, tmp_p
             "encoder=precomputed",
             f"encoder.path={tmp_path}/x.npy",
         ]
-        write_params(apply_overrides(read_params(space.root), settings, space.root)[0], space.root)
-        plan_again(space.root)
+        plan(space.root, settings)
 
     def run():
-        for name in STAGES:
-            run_in_workspace(name, space.root, stages)
+        run_stages(space.root)
         return space.read("reports/metrics.json") | {"notes": None}
 
-    plan(27)
+    give(27)
     metrics = run()
     header, *found = csv.reader(published.read_text().splitlines())
     assert header == ["probe", "subject", "score", "threshold"]
     assert [row[:2] for row in found] == [["'@one", "'=ann()"], ["two", "<b>bob</b>"], ["three", ""]]
     page = (space.root / "reports/report.html").read_text()
     assert "names 2 of the 3 unlabelled probes" in page and "<b>bob" not in page
-    plan(24)
+    give(24)
     publish_identities(space.root)
     assert not published.exists()
     assert run() == metrics and not published.exists()

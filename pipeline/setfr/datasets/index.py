@@ -9,6 +9,7 @@ from setfr.datasets import checks, pairs
 from setfr.datasets.labels import no_labels, template_labels
 from setfr.datasets.listing import Listing, search_rows
 from setfr.datasets.people import UNLABELLED, spelling
+from setfr.datasets.tables.cells import ABSENT
 from setfr.datasets.videos import about_early_ends, is_video
 from setfr.datasets.walk import size_and_time, wrong_root
 from setfr.errors import InputError
@@ -28,6 +29,7 @@ ROW_COLUMNS: dict[str, type[pl.DataType]] = {
     "row": pl.Int32,
 }
 _FACE = ["path", "frame", *BOX, *POINTS, "score"]
+_NO_NAMES = [*ABSENT, "?", "-1", "unknown", "unlabelled", "unlabeled", "new"]
 _SEARCHES = pl.Schema({"fold": pl.Int16, "gallery": pl.String, "role": pl.String, "template": pl.Int32})
 
 
@@ -203,9 +205,15 @@ def _searches_from_roles(rows: pl.DataFrame, index: Index) -> pl.DataFrame | Non
             f"{rows['file'][0]}: roles are given, but there is no {absent} template. Give both roles, or neither."
         )
     idle = rows.filter(pl.col("role").is_null(), split="test")["template"]
-    probes = probes.drop_nulls("subject")
     if len(idle):
         index.notes.append(f"{idle.n_unique():,} test templates have no role and are not searched, such as {idle[0]}.")
+    probes = probes.drop_nulls("subject")
+    strangers = probes.join(gallery, on="subject", how="anti", maintain_order="left")["subject"]
+    if len(doubtful := strangers.filter(spelling(strangers).is_in(_NO_NAMES))):
+        index.notes.append(
+            f"Probes with the subject {doubtful[0]!r} count as one person who is not in the gallery. To have them "
+            "named, leave their subject empty in a manifest, or put their files directly in probe/."
+        )
     return search_rows({"gallery": gallery}, probes)
 
 

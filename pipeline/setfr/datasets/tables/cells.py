@@ -11,7 +11,7 @@ from setfr.datasets.tables.sheet import Sheet, place
 from setfr.errors import InputError
 
 _BLOCK_ROWS = 100_000
-_ABSENT = ["na", "n/a", "#n/a", "nan", "null", "none", "-"]
+ABSENT = ["na", "n/a", "#n/a", "nan", "null", "none", "-"]
 
 
 def where(row: Mapping[str, Any]) -> str:
@@ -44,7 +44,7 @@ def as_saved(name: str, ids: pl.Series) -> pl.Expr:
 
 def unless_absent(name: str, but: str | None = None) -> pl.Expr:
     """A text column, null where it holds a mark such as NA, which R and others write for an empty cell."""
-    return pl.when(~pl.col(name).str.to_lowercase().is_in([mark for mark in _ABSENT if mark != but])).then(name)
+    return pl.when(~pl.col(name).str.to_lowercase().is_in([mark for mark in ABSENT if mark != but])).then(name)
 
 
 def blocks(sheet: Sheet, wanted: Collection[str]) -> Iterator[pl.DataFrame]:
