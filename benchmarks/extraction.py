@@ -101,9 +101,9 @@ def main() -> None:
     paths = [args.data.absolute() / "images" / path for path in landmarks["path"]]
     work = (args.model, paths, five_point_transforms(landmarks.drop("path").to_numpy().reshape(-1, 5, 2)), args.workers)
     baseline, expected = serial_loop(*work)
-    with patch.object(images, "LONG_RUN", len(paths) + 1):
+    with patch.object(images, "check_encoder", return_value=[]):
         seconds, actual = stage(*work)
-    with patch.object(images, "LONG_RUN", 0):
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, SETFR_CACHE=cache):
         with_check, _ = stage(*work)
 
     print(f"{len(paths):,} photos, {args.workers} workers\n\n| Extraction | Faces/s | Speed-up |\n|---|---|---|")

@@ -1,26 +1,28 @@
-"""Check and time the GPU paths on one GPU. Needs no Dask, DVC, pydantic or polars, and no installation.
+"""Check and time one GPU: embedding, detection, and a whole command.
 
-    PYTHONPATH=pipeline python benchmarks/gpu.py [--data LFW_200] [--model MODEL.onnx] [--peer DIR]
+    python benchmarks/gpu.py --data LFW_200 --model MODEL.onnx
 
-Timing uses ArcFace's ResNet-100 with random weights. Agreement with the CPU is checked on MODEL.onnx (ArcFace's input),
-else on that network. LFW_200 holds `images/` and `reference_landmarks.csv`; without it the sample's photos are used and
-MTCNN is skipped. DIR is a checkout of facenet-pytorch. `--device cpu --blocks 1 1 1 1 --faces 64 --batch 8` rehearses
-the script without a GPU. The exit status is 1 if a path fails or disagrees; a missed speed target is only reported.
+Timing uses ArcFace's ResNet-100 with random weights, so the whole command leaves out the check of the channel order.
+Agreement with the CPU is checked on MODEL.onnx (ArcFace's input), else on that network. LFW_200 holds `images/` and
+`reference_landmarks.csv`; without it the sample's photos are used. It needs 3 GB of temporary disk.
+A path that fails or disagrees is reported, the others go on, and the exit status is 1. A missed target is no failure.
+To rehearse without a GPU, add: --device cpu --blocks 1 1 1 1 --faces 32 --photos 16 --batch 4 --no-compile
 """
 
 import argparse
-import csv
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+from gpu_inputs import Faces, export_resnet, read_faces, write_dataset
 
 from setfr.encoders.decoders import Decoders
 from setfr.encoders.encoder import MIN_COSINE, Encoder
@@ -28,67 +30,20 @@ from setfr.encoders.runner import cosines
 from setfr.encoders.spec import ModelSpec, Placement
 from setfr.encoders.stream import embed_files
 from setfr.errors import InputError
-from setfr.faces.align import Floats, five_point_transforms, whole_image_transform
-from setfr.faces.images import read_image
-from setfr.hardware import core_count
+from setfr.faces.align import Floats, five_point_transforms
+from setfr.hardware import core_count, first_line, release_memory
 
-HERE = Path(__file__).resolve().parent
-RUNTIMES = (("onnxruntime", "fp32"), ("torch", "fp16"))
+RUNTIMES = ("torch", "onnxruntime")
+PRECISION = {"cuda": "fp16", "cpu": "fp32"}  # torch's. Most processors only emulate fp16.
 SHARD = 16_384
-TARGET = 2.5
 
-Faces = tuple[list[str], Floats]
-
-
-def export_resnet(blocks: list[int], path: Path) -> Path:
-    """ArcFace's residual network; blocks of 3, 13, 30 and 3 make ResNet-100."""
-    import torch  # Not at the top: every decoding process imports this file.
-    from torch import nn
-
-    from setfr.encoders.export import export_onnx
-
-    class Block(nn.Module):
-        def __init__(self, before: int, width: int, stride: int) -> None:
-            super().__init__()
-            self.residual = nn.Sequential(
-                nn.BatchNorm2d(before),
-                *convolution(before, width, 3, 1),
-                nn.PReLU(width),
-                *convolution(width, width, 3, stride),
-            )
-            self.shortcut = nn.Sequential(*(convolution(before, width, 1, stride) if stride > 1 else []))
-
-        def forward(self, images: torch.Tensor) -> torch.Tensor:
-            return self.residual(images) + self.shortcut(images)
-
-    def convolution(before: int, width: int, kernel: int, stride: int) -> list[nn.Module]:
-        return [nn.Conv2d(before, width, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(width)]
-
-    torch.manual_seed(0)
-    layers, before = [*convolution(3, 64, 3, 1), nn.PReLU(64)], 64
-    for width, count in zip((64, 128, 256, 512), blocks, strict=True):
-        layers += [Block(before, width, 2), *(Block(width, width, 1) for _ in range(count - 1))]
-        before = width
-    network = nn.Sequential(*layers, nn.BatchNorm2d(512), nn.Flatten(), nn.Linear(512 * 7 * 7, 512))
-    with torch.no_grad():
-        network(torch.randn(2, 3, 112, 112))  # Distinct statistics, or the exporter would merge the layers' weights.
-    return export_onnx(network, path)
-
-
-def read_faces(data: Path | None) -> Faces:
-    if data is None:
-        photos = sorted(map(str, (HERE.parent / "data_manifests" / "sample" / "images").glob("*.jpg")))
-        height, width, _ = read_image(photos[0]).shape
-        return photos, whole_image_transform(width, height, 112)[None].repeat(len(photos), axis=0)
-    with open(data / "reference_landmarks.csv", newline="", encoding="utf-8") as file:
-        rows = list(csv.reader(file))[1:]
-    points = np.array([row[1:] for row in rows], dtype=float).reshape(-1, 5, 2)
-    return [str(data / "images" / row[0]) for row in rows], five_point_transforms(points)
+Rows = Iterator[tuple[str, str, str]]
+"""The work, its result and its target."""
 
 
 def repeated(faces: Faces, count: int) -> tuple[list[str], list[None], Floats]:
     rows = np.arange(count) % len(faces[0])
-    return [faces[0][row] for row in rows], [None] * count, faces[1][rows]
+    return [str(faces[0][row]) for row in rows], [None] * count, five_point_transforms(faces[1])[rows]
 
 
 def model_rate(encoder: Encoder, count: int) -> float:
@@ -103,12 +58,14 @@ def model_rate(encoder: Encoder, count: int) -> float:
 
 def file_rate(encoder: Encoder, faces: Faces, count: int, decoders: Decoders, folder: Path) -> float:
     """Faces a second from JPEG files to Parquet. As in `extract`, a shard is written while the next is embedded."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
     def write(embeddings: np.ndarray, path: Path) -> None:
         column = pa.FixedSizeListArray.from_arrays(pa.array(embeddings.reshape(-1)), embeddings.shape[1])
         pq.write_table(pa.table({"embedding": column}), path, compression="none", use_dictionary=False)
 
-    embed_files(encoder, *repeated(faces, min(count, 2048)), decoders)  # Compiles, and starts the decoders.
+    embed_files(encoder, *repeated(faces, min(count, 2048)), decoders)  # Includes the check against the CPU.
     started, writes = time.perf_counter(), []
     with ThreadPoolExecutor(1) as writer:
         for start in range(0, count, SHARD):
@@ -121,61 +78,123 @@ def file_rate(encoder: Encoder, faces: Faces, count: int, decoders: Decoders, fo
     return count / (time.perf_counter() - started)
 
 
-def check_agreement(model: Path, faces: Faces, count: int, placement: Placement, decoders: Decoders) -> bool:
-    rows, fine = repeated(faces, count), True
-    expected = embed_files(Encoder(ModelSpec(str(model)), Placement("cpu")), *rows).embeddings
-    for runtime, precision in RUNTIMES:
-        encoder = Encoder(ModelSpec(str(model), runtime=runtime, precision=precision, compile=True), placement)
+def embedding(runtime: str, faces: Faces, resnet: Path, args: argparse.Namespace) -> Rows:
+    def load(model: Path) -> Encoder:
+        spec = ModelSpec(str(model))
+        if runtime == "torch":
+            spec = ModelSpec(str(model), runtime=runtime, precision=PRECISION[args.device], compile=args.compile)
+        return Encoder(spec, Placement(args.device, args.batch, threads=core_count()))
+
+    with closing(Decoders.for_cores(core_count(), 112)) as decoders:
+        encoder = load(resnet)
+        how = f"{encoder.runner.provider}, batch {encoder.batch_size}"
+        rate = file_rate(encoder, faces, args.faces, decoders, resnet.parent)
+        yield f"ResNet, JPEG files to Parquet: {how}", f"{rate:,.0f}/s", "≥ 11,500/s"
+        yield f"The model alone: {how}", f"{model_rate(encoder, args.faces // 8):,.0f}/s", ""
+        rows = repeated(faces, min(args.faces, 1000 if args.model else 64))
+        encoder = load(args.model) if args.model else encoder
+        expected = embed_files(Encoder(ModelSpec(encoder.spec.path), Placement("cpu")), *rows).embeddings
         lowest = cosines(embed_files(encoder, *rows, decoders).embeddings, expected).min()
-        print(f"{encoder.runner.provider}: lowest cosine to the CPU over {count} faces is {lowest:.6f}", flush=True)
-        fine &= bool(lowest >= MIN_COSINE)
-    return fine
+    yield f"Lowest cosine to the CPU over {len(expected):,} faces: {how}", f"{lowest:.6f}", f"≥ {MIN_COSINE}"
+    if lowest < MIN_COSINE:
+        raise InputError("The embeddings are not the CPU's.")
 
 
-def time_runtimes(model: Path, faces: Faces, count: int, placement: Placement, decoders: Decoders) -> None:
-    baseline = model_rate(Encoder(ModelSpec(str(model)), Placement(placement.device, 64)), count // 8)
-    print(f"\n| Path | Faces/s | Of the first row (target {TARGET}x from files) |\n|---|---|---|")
-    print(f"| Model alone, fp32, batch 64 | {baseline:,.0f} | 1.00x |", flush=True)
-    for runtime, precision in RUNTIMES:
-        encoder = Encoder(ModelSpec(str(model), runtime=runtime, precision=precision, compile=True), placement)
-        rates = {"JPEG to Parquet": file_rate(encoder, faces, count, decoders, model.parent)}
-        rates["Model alone"] = model_rate(encoder, count // 8)
-        for name, rate in rates.items():
-            how = f"{encoder.runner.provider}, batch {encoder.batch_size}"
-            print(f"| {name}, {how} | {rate:,.0f} | {rate / baseline:.2f}x |", flush=True)
+def detect_seconds(overrides: list[str], folder: Path) -> float:
+    """The `detect` stage alone, in this process."""
+    from setfr_stages.cli.stage import stages
+    from setfr_stages.engine import variants, workspace
+
+    class Detected(Exception):
+        pass
+
+    def timed(job: object) -> None:
+        started = time.perf_counter()
+        stages("detect")(job)
+        seconds.append(time.perf_counter() - started)
+        raise Detected
+
+    seconds: list[float] = []
+    workspace.create(folder)
+    with redirect_stdout(sys.stderr), suppress(Detected):
+        settings = variants.settings_of(folder, overrides)
+        variants.embedded(folder, settings, lambda module: timed if module == "detect" else stages(module))
+    return seconds[0]
 
 
-def main() -> int:
+def detection(faces: Faces, folder: Path, overrides: list[str], count: int) -> Rows:
+    def rate(name: str, photos: int, resized: bool) -> str:
+        root = write_dataset(folder / name, faces, photos, resized=resized)
+        return f"{photos / detect_seconds([*overrides, f'dataset.root={root}'], folder / f'{name}-study'):,.0f}/s"
+
+    rate("warm-up", 4, resized=False)
+    yield f"MTCNN from {count:,} files", rate("alike", count, resized=False), "≥ 2,000/s"
+    yield "The same, every photo of another size", rate("resized", count, resized=True), "≥ 1,000/s"
+
+
+def whole_command(faces: Faces, folder: Path, overrides: list[str], count: int) -> Rows:
+    """Two new workspaces. They share only the cache, which starts empty."""
+    root, command = (
+        write_dataset(folder / "landmarks", faces, count, points=True),
+        [sys.executable, "-m", "setfr_stages.cli"],
+    )
+    variables = os.environ | {"SETFR_CACHE": str(folder / "cache")}
+    variables.pop("TORCHINDUCTOR_CACHE_DIR", None)
+    run = partial(subprocess.run, env=variables, stdout=sys.stderr, check=True)
+    for cache, target in (("cold", "≤ 60 s"), ("warm", "≤ 35 s")):
+        run([*command, "init", folder / cache])
+        started = time.perf_counter()
+        run([*command, "run", *overrides, f"dataset.root={root}"], cwd=folder / cache)
+        work = f"{count:,} faces with landmarks, the whole command, {cache} cache"
+        yield work, f"{time.perf_counter() - started:.1f} s", target
+
+
+def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, metavar="LFW_200")
     parser.add_argument("--model", type=Path, metavar="MODEL.onnx")
-    parser.add_argument("--peer", type=Path, metavar="DIR")
+    parser.add_argument("--peer", type=Path, metavar="DIR", help="a checkout of facenet-pytorch, to time as well")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--faces", type=int, default=4 * SHARD, help="how many to time; photos repeat")
+    parser.add_argument("--only", nargs="+", choices=[*RUNTIMES, "detection", "command"], help="parts to run")
+    parser.add_argument("--faces", type=int, default=100_000, help="how many to embed; photos repeat")
+    parser.add_argument("--photos", type=int, default=10_000, help="how many to detect in")
     parser.add_argument("--batch", type=int)
     parser.add_argument("--blocks", type=int, nargs=4, default=[3, 13, 30, 3])
-    args = parser.parse_args()
+    parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True, help="for the first rows")
+    return parser.parse_args()
 
-    faces, placement = read_faces(args.data), Placement(args.device, args.batch)
-    with tempfile.TemporaryDirectory() as folder, closing(Decoders.for_cores(core_count(), 112)) as decoders:
-        resnet = export_resnet(args.blocks, Path(folder) / "resnet.onnx")
-        try:
-            checked = min(args.faces, 1000 if args.model else 64)
-            fine = check_agreement(args.model or resnet, faces, checked, placement, decoders)
-            time_runtimes(resnet, faces, args.faces, placement, decoders)
-        except InputError as error:
-            print(f"Failed: {error}", flush=True)
-            fine = False
-    if args.data:
-        print(flush=True)
-        options = [
-            "--device",
-            args.device,
-            "--photos",
-            min(args.faces, 4000),
-            *(["--peer", args.peer] * bool(args.peer)),
-        ]
-        fine &= subprocess.call([sys.executable, *map(str, [HERE / "detection.py", args.data, *options])]) == 0
+
+def main() -> int:
+    args, table, fine = parse(), [("Work", "Result", "Target"), ("---",) * 3], True
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, faces = Path(scratch), read_faces(args.data)
+        resnet = export_resnet(args.blocks, folder / "resnet.onnx")
+        overrides = ["dataset=manifest", "encoder=onnx", f"encoder.path={resnet}", "encoder.runtime=torch"]
+        overrides += [f"compute.device={args.device}", f"compute.batch_size={args.batch or 'null'}"]
+        overrides += [f"encoder.precision={PRECISION[args.device]}"]
+        parts: dict[str, Callable[[], Rows]] = {
+            **{runtime: partial(embedding, runtime, faces, resnet, args) for runtime in RUNTIMES},
+            "detection": partial(detection, faces, folder, overrides, args.photos),
+            "command": partial(whole_command, faces, folder, overrides, args.faces),
+        }
+        for name in args.only or parts:
+            try:
+                for row in parts[name]():
+                    table.append(row)
+                    print(*row[:2], sep=": ", file=sys.stderr, flush=True)
+            except (InputError, subprocess.CalledProcessError) as error:
+                table.append((name, f"Failed: {first_line(error)}", ""))
+                fine = False
+            release_memory()
+    print(
+        f"\nOn {args.device}, with {core_count()} cores\n",
+        *(f"| {' | '.join(row)} |" for row in table),
+        sep="\n",
+        flush=True,
+    )
+    if args.peer and args.data:
+        options = [args.data, "--device", args.device, "--peer", args.peer, "--photos", str(min(args.photos, 4000))]
+        fine &= subprocess.call([sys.executable, Path(__file__).with_name("detection.py"), *options]) == 0
     return 0 if fine else 1
 
 
