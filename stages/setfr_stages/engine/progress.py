@@ -18,7 +18,7 @@ class Progress:
         from tqdm import tqdm
 
         self._label, self._total, self._unit = label, total, unit
-        self._done = self._untimed = 0
+        self._done = self._untimed = self._shown = 0
         self._starting = workers
         self._started = self._printed = self._timed_from = time.monotonic()
         shape = "{l_bar}{bar}| {n:,} of {total:,} {unit}{postfix}"
@@ -45,7 +45,7 @@ class Progress:
         return f"{rate:,.1f}/s, {tqdm.format_interval((self._total - self._done) / rate)} left"
 
     def _print(self) -> None:
-        self._printed = time.monotonic()
+        self._printed, self._shown = time.monotonic(), self._done
         count = f"{self._label}: {self._done:,} of {self._total:,} {self._unit}"
         print(", ".join(filter(None, [count, self._pace()])), file=sys.stderr, flush=True)
 
@@ -55,7 +55,7 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
-        elif time.monotonic() - self._started > 1:
+        elif time.monotonic() - self._started > 1 and self._done > self._shown:
             self._print()
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -100,3 +101,9 @@ def test_failures_are_counted_as_a_run_counts_them(examine, linear, photos, tmp_
     encoder = {"name": "onnx", "path": linear().path, "size": 16}
     passed, text = examine(dataset={"name": "manifest", "root": str(tmp_path)}, encoder=encoder)
     assert passed == fine and "missing or empty" in text
+
+
+def test_the_list_of_exclusions_is_checked(examine, manifest, write):
+    write("drop.csv", "template\n4\n")
+    _, text = examine(dataset=manifest | {"exclude": "drop.csv"}, encoder={"name": "precomputed"})
+    assert re.search(r"FAIL +dataset .*drop\.csv", text)

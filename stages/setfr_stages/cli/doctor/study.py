@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from setfr import hardware
+from setfr.datasets.exclusions import exclude, read_exclusions
 from setfr.datasets.read import read_dataset
 from setfr.encoders import sources, stand_in
 from setfr.encoders.spec import Placement
@@ -22,13 +23,15 @@ _ROWS_AT_ONCE = 16_384
 
 
 def check_dataset(settings: Settings, dataset: DatasetSettings, embeddings: str | None) -> Findings:
-    images = settings.encoder.name != PRECOMPUTED
-    index = read_dataset(dataset.source(images), dataset is not settings.dataset)
+    images, training = settings.encoder.name != PRECOMPUTED, dataset is not settings.dataset
+    index = read_dataset(dataset.source(images), training)
+    if dataset.exclude:
+        index = exclude(index, read_exclusions(Path(dataset.exclude)), "train" if training else "test")
     yield Finding("ok", f"{dataset.name}: {len(index.faces):,} faces in {len(index.templates):,} templates")
     for note in index.notes:
         yield Finding("warn", note)
     if not images:
-        if not embeddings and dataset is not settings.dataset:
+        if not embeddings and training:
             raise InputError("encoder=precomputed needs the training embeddings too. Set train.encoder_path.")
         encoder = settings.encoder.model_copy(update={"path": embeddings})
         yield from _embeddings(encoder, index.source_rows, index.members["row"].unique().sort().to_list())
