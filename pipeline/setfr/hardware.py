@@ -42,7 +42,12 @@ def choose_device(asked: str, work: str, *, with_torch: bool) -> str:
     """`cpu` or `cuda` for a `compute.device`. Asking for a GPU that `work` cannot have is an error."""
     if asked == "cpu":
         return "cpu"
-    fault = "the NVIDIA driver shows no GPU" if not gpu_count() else torch_fault(0) if with_torch else None
+    if with_torch:
+        import torch
+
+        fault = torch_fault(0) if torch.cuda.is_available() else "PyTorch finds no GPU"
+    else:
+        fault = None if gpu_count() else "the NVIDIA driver shows no GPU"
     if fault and asked == "cuda":
         raise DeviceError(f"A GPU was asked for {work}, but {fault}. Set compute.device=cpu.{SEE_DOCTOR}")
     if fault and gpu_count():

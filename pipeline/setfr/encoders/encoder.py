@@ -93,9 +93,8 @@ class Encoder:
 
     def _start(self, placement: Placement, gpu: int) -> None:
         """Missing libraries and kernels show only in a real batch, which also does the tuning and the compiling."""
-        self.batch_size = (
-            self.reference.fixed_batch or placement.batch_size or (GPU_BATCH if self.on_gpu else CPU_BATCH)
-        )
+        usual = GPU_BATCH if self.on_gpu else CPU_BATCH
+        self.batch_size = self.reference.fixed_batch or placement.batch_size or usual
         if self.spec.runtime == "torch":
             from setfr.encoders.torch_runtime import TorchRunner
 
@@ -157,12 +156,11 @@ class Encoder:
                 return
             self.agreement = float(cosines(actual, expected)[valid].min())
             if self.agreement < MIN_COSINE:
+                unrounded = " NVIDIA_TF32_OVERRIDE=0 keeps a GPU from rounding fp32 to TF32." if self.on_gpu else ""
                 raise InputError(
                     f"{self.spec.path}: on the first faces, {self.runner.provider} reaches a "
                     f"cosine of only {self.agreement:.4f} with fp32 on the CPU; {MIN_COSINE} is "
-                    "needed. Use encoder.precision=fp32, and no provider option that lowers it."
-                    + " NVIDIA_TF32_OVERRIDE=0 keeps a recent GPU from rounding fp32 to TF32."
-                    * self.on_gpu
+                    f"needed. Use encoder.precision=fp32, and no provider option that lowers it.{unrounded}"
                 )
             self._unchecked = False
 

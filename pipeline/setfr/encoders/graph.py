@@ -21,8 +21,9 @@ class Graph:
         """The learned matrices and filters that `output` is computed with."""
         return self._sources(output) & self._matrices
 
-    def operators_after(self, layers: set[str], output: str) -> set[str]:
-        """The operators on the way from the last of `layers` to `output`."""
+    def last_operators(self, output: str) -> set[str]:
+        """Those on the way to `output` from the last of its layers."""
+        layers = self.layers(output)
         between = (name for name in self._sources(output) if name in self._makers and layers <= self._sources(name))
         return {self._makers[name].op_type for name in between}
 

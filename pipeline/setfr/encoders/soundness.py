@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from onnxruntime import RunOptions
 
 from setfr.encoders.graph import Graph
 from setfr.encoders.onnx_runtime import OnnxRunner, is_vectors
@@ -19,6 +20,7 @@ _ROUNDING = 2e-3  # Of the embedding's length: a few steps of fp16.
 _TINTS = np.array([[1, 1, 1], [0.3, 0.25, 0.2], [1, 0.8, 0.6], [0.6, 0.7, 0.9]])
 _SCORES_NAME, _EMBEDDING_NAME = re.compile("logit|class|prob|score|softmax", re.I), re.compile("emb|feat", re.I)
 _NORMALISING = {"BatchNormalization", "LayerNormalization", "LpNormalization", "ReduceL2"}
+_FATAL_ONLY = 4
 
 
 def check_soundness(runner: OnnxRunner) -> None:
@@ -52,7 +54,9 @@ class _Trial:
         """Every output that is a vector for each face."""
         count, session = self.runner.fixed_batch or len(self.faces), self.runner.session
         batches = np.resize(np.arange(len(self.faces)), (-(-len(self.faces) // count), count))
-        results = [session.run(None, {self.runner.input_name: self.faces[rows]}) for rows in batches]
+        quiet = RunOptions()
+        quiet.log_severity_level = _FATAL_ONLY  # A batch that fails is no error yet.
+        results = [session.run(None, {self.runner.input_name: self.faces[rows]}, quiet) for rows in batches]
         outputs = {}
         for item, parts in zip(session.get_outputs(), zip(*results, strict=True), strict=True):
             if all(is_vectors(part, count) for part in parts):
@@ -86,11 +90,11 @@ class _Trial:
         )
 
     def check_output(self) -> None:
-        others = [name for name in self.outputs if name != self.name and not self._probabilities(name)]
         certain = self._probabilities(self.name)
-        if not (found := certain or self._logits(others)):
+        if not (found := certain or self._logits(self.name)):
             return
         problem = f"{self.path}: output {self.name!r} {'is' if certain else 'looks like'} class scores ({found})"
+        others = [name for name in self.outputs if not (self._probabilities(name) or self._logits(name))]
         choice = " or ".join(f"encoder.output={name}" for name in others)
         way_out = f"Set {choice}." if others else "Export the model without its classifier."
         if certain:
@@ -107,19 +111,17 @@ class _Trial:
             found = [kind for kind, p in kinds.items() if p.min() >= 0 and np.allclose(p.sum(axis=1), 1, atol=0.01)]
         return found[0] if found and any(re.search("Softmax|Exp$", op) for op in self.graph.operators) else None
 
-    def _logits(self, others: list[str]) -> str | None:
+    def _logits(self, name: str) -> str | None:
         """An embedding too may be computed from another output. It is then narrower, and named or normalised as one."""
-        if len(self.outputs) == 1:
-            return None
-        own, width = self.graph.layers(self.name), self.outputs[self.name].shape[1]
-        for other, rows in self.outputs.items():
-            theirs = self.graph.layers(other)
-            if other not in others:
-                if other != self.name and theirs == own and rows.shape[1] == width:
+        others, width = [other for other in self.outputs if other != name], self.outputs[name].shape[1]
+        for other in others:
+            own, theirs, their_width = self.graph.layers(name), self.graph.layers(other), self.outputs[other].shape[1]
+            if self._probabilities(other):
+                if (theirs, their_width) == (own, width):
                     return f"the logits of {other!r}"
-            elif theirs < own and not (width < rows.shape[1] and self._marked_as_embedding(own)):
+            elif theirs < own and not (width < their_width and self._marked_as_embedding(name)):
                 return f"logits computed from {other!r}"
-        return "going by its name" if others and _SCORES_NAME.search(self.name) else None
+        return "going by its name" if others and _SCORES_NAME.search(name) else None
 
-    def _marked_as_embedding(self, layers: set[str]) -> bool:
-        return bool(_EMBEDDING_NAME.search(self.name) or self.graph.operators_after(layers, self.name) & _NORMALISING)
+    def _marked_as_embedding(self, name: str) -> bool:
+        return bool(_EMBEDDING_NAME.search(name) or self.graph.last_operators(name) & _NORMALISING)

@@ -34,7 +34,7 @@ def test_a_random_model_is_refused(network):
 @pytest.mark.parametrize(
     ("text", "outputs", "message"),
     [
-        (f"{LOGITS}  y = Softmax(z)", "y e", r"'y' is class scores \(probabilities.*encoder\.output=e\."),
+        (f"{LOGITS}  y = Softmax(z)", "y z e", r"'y' is class scores \(prob.*Set encoder\.output=e\."),
         (f"{LOGITS}  y = LogSoftmax(z)", "y", "log-probabilities.*without its classifier"),
         (f"{LOGITS}  p = Softmax(z)  y = Log(p)", "y", "log-probabilities"),
         (f"{LOGITS}  p = Exp(z)  s = ReduceL1<axes = [1]>(p)  y = Div(p, s)", "y", "probabilities"),
