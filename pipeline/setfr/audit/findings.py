@@ -33,7 +33,7 @@ class Audit:
     typical: pl.DataFrame
     """A few faces of each person, with a side's columns."""
     exclusions: pl.DataFrame
-    """The `template` ids, `row`s (null for all) and `dataset` to leave out."""
+    """The `template` ids, `row`s (null for all) and `dataset` to leave out, with the `subject` and the `kind`."""
     sought: tuple[str, ...]
     """The kinds that this data could have shown."""
     faces: int
@@ -144,15 +144,21 @@ def _exclusions(findings: pl.DataFrame, table: pl.DataFrame, training: Dataset |
 
     Also how many rows stay, because they hold many faces and few of those were found.
     """
-    templates = [table, *([training.table("train")] if training else [])]
-    person = ["dataset", "split", "subject"]
-    overlapping = findings.filter(kind="overlap").select(pl.col(f"other_{name}").alias(name) for name in person)
-    people = pl.concat([findings.filter(kind="same_person").select(person), overlapping])
-    whole = pl.concat(one.join(people, on=person, how="semi", maintain_order="left") for one in templates)
-    whole = whole.select("id", row=pl.lit(None, table["row"].dtype), dataset="dataset").unique(maintain_order=True)
+    person, tables = ["dataset", "split", "subject"], [table, *([training.table("train")] if training else [])]
+    overlapping = findings.filter(kind="overlap").select("kind", **{name: f"other_{name}" for name in person})
+    people = pl.concat([findings.filter(kind="same_person").select("kind", *person), overlapping])
+    templates = pl.concat(one.select(*person, "id").unique(maintain_order=True) for one in tables)
+    whole = people.unique(person, keep="first", maintain_order=True).join(
+        templates, on=person, maintain_order="left_right"
+    )
 
-    single = findings.filter(pl.col("kind").is_in(KINDS[:2])).join(whole, on=["id", "dataset"], how="anti")
-    single = single.group_by("id", "row", "dataset").agg(found=pl.col("face").n_unique())
-    single = single.join(table.group_by("id", "row").len(), on=["id", "row"]).sort("row", "id")
-    most = single.filter(2 * pl.col("found") >= pl.col("len")).select(whole.columns)
-    return pl.concat([most, whole]).rename({"id": "template"}), len(single) - len(most)
+    single = findings.filter(pl.col("kind").is_in(KINDS[:2])).join(
+        whole, on=["id", "dataset"], how="anti", maintain_order="left"
+    )
+    single = single.group_by("id", "row", maintain_order=True).agg(pl.first("kind", *person), found=pl.n_unique("face"))
+    single = single.join(table.group_by("id", "row").len(), on=["id", "row"], maintain_order="left")
+    most = single.filter(2 * pl.col("found") >= pl.col("len"))
+    listed = pl.concat([most, whole], how="diagonal").cast({"kind": pl.String})
+    return listed.select(template="id", row="row", dataset="dataset", subject="subject", kind="kind"), len(
+        single
+    ) - len(most)

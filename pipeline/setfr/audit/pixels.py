@@ -13,8 +13,7 @@ Crops = Callable[[Sequence[int]], list[Pixels | None]]
 
 _SIDE, _MARGIN, _PATCH = 112, 10, 15
 _FINE, _COARSE = 1.5, 4.0  # Re-saving changes what is finer, and a change of exposure what is coarser.
-_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
-_WHITE = 250
+_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-5)
 
 
 def detail(crop: Pixels) -> float:
@@ -28,41 +27,28 @@ def difference(one: Pixels, other: Pixels) -> float:
     It is 0 for one picture and over 1 for unrelated ones. Compression changes every patch a little, whereas the
     next frame of a video changes the mouth or the eyes.
     """
-    one, other = _sized(one), _sized(other)
     fixed, moved = _grey(one), _grey(other)
-    if np.vdot(_band(fixed), _band(moved)[:, ::-1] - _band(moved)) > 0:
-        return min(_difference(one, other), _difference(one, np.ascontiguousarray(other[:, ::-1])))
-    return _difference(one, other)
+    mirrored = np.ascontiguousarray(moved[:, ::-1])
+    sides = [moved, mirrored] if np.vdot(_band(fixed), _band(mirrored - moved)) > 0 else [moved]
+    return min(_difference(fixed[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN], side) for side in sides)
 
 
-def _difference(one: Pixels, other: Pixels) -> float:
-    inner = one[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
-    fixed, moved = _grey(one)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN], _grey(other)
-    start = np.array([[1, 0, _MARGIN / 2], [0, 1, _MARGIN / 2]], np.float32)
-    try:  # On every second pixel, which is four times quicker.
-        found = cv2.findTransformECC(fixed[::2, ::2], moved[::2, ::2], start, cv2.MOTION_AFFINE, _UNTIL)[1]
-    except cv2.error:  # They have too little in common to be laid on each other.
+def _difference(fixed: Floats, moved: Floats) -> float:
+    halves = fixed[::2, ::2], moved[::2, ::2]  # Laid on each other at half the size, which is four times quicker.
+    start, everywhere = np.array([[1, 0, _MARGIN / 2], [0, 1, _MARGIN / 2]], np.float32), np.ones_like(halves[1], "u1")
+    try:
+        matrix = cv2.findTransformECC(*halves, start, cv2.MOTION_AFFINE, _UNTIL, everywhere, gaussFiltSize=1)[1]
+    except cv2.error:  # They have too little in common.
         return np.inf
-    matrix = found * [1, 1, 2]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    laid, colours = (
-        np.asarray(cv2.warpAffine(image, matrix, fixed.shape, flags=flags, borderMode=cv2.BORDER_REPLICATE))
-        for image in (moved, other)
-    )
+    laid = cv2.warpAffine(moved, matrix * [1, 1, 2], fixed.shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     a, b = (band / max(band.std(), 1e-6) for band in (_band(fixed), _band(laid.astype(np.float32))))
-    burnt = (inner.max(axis=2) >= _WHITE) != (colours.max(axis=2) >= _WHITE)
-    kept = cv2.blur(burnt.astype(np.float32), (_PATCH, _PATCH)) < 0.25  # Brightening a copy burns its highlights out.
-    patches = cv2.blur((a - b) ** 2 / 2, (_PATCH, _PATCH))
-    return float(patches[kept].max() if kept.mean() > 0.5 else patches.max())
-
-
-def _sized(crop: Pixels) -> Pixels:
-    return np.asarray(cv2.resize(np.ascontiguousarray(crop), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA))
+    return float(cv2.blur((a - b) ** 2 / 2, (_PATCH, _PATCH)).max())
 
 
 def _grey(crop: Pixels) -> Floats:
-    grey = cv2.cvtColor(_sized(crop), cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return np.asarray(cv2.GaussianBlur(grey, (0, 0), _FINE))
+    grey = cv2.resize(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.GaussianBlur(grey.astype(np.float32), (0, 0), _FINE))
 
 
 def _band(grey: Floats) -> Floats:

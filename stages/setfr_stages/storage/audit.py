@@ -14,7 +14,7 @@ _FINDINGS = (
     *("subject", "other_subject", "split", "other_split", "other_dataset"),
     *("path", "frame", "other_path", "other_frame"),
 )
-_EXCLUSIONS = ("template", "row", "dataset")
+_EXCLUSIONS = ("template", "row", "dataset", "subject", "kind")
 
 
 class AuditFolder:

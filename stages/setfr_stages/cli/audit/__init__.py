@@ -24,8 +24,8 @@ def audit(workspace: Path) -> None:
         sources = embedded(workspace, settings, stages)
         found = find(sources)
         findings, in_force = with_files(found.findings, sources), sources.inputs["test"].index.exclusions()
-        earlier = [] if in_force is None else [in_force.select(found.exclusions.columns).cast(found.exclusions.schema)]
-        out.write_tables(findings, pl.concat([*earlier, found.exclusions]))
+        entries = [one for one in (in_force, found.exclusions) if one is not None]
+        out.write_tables(findings, pl.concat(entries, how="diagonal_relaxed"))
         rates = rates_without(out.exclusions, workspace) if len(found.exclusions) else None
         outcome = Outcome(found, findings, rates, _command(out.exclusions, workspace))
         out.write_page(audit_page(outcome, sources))
@@ -47,4 +47,4 @@ def _print(outcome: Outcome, notices: list[str], command: str) -> None:
     for note in [*notices, *outcome.notes(), *(rates.notes if rates else [])]:
         print(f"Note: {note}")
     if rates and rates.rows:
-        print(f"Look at the findings, delete from the list any that do not hold, and leave the rest out:\n  {command}")
+        print(f"Look at the findings, delete from this file any that do not hold, and leave the rest out:\n  {command}")
