@@ -33,8 +33,10 @@ bench: $(READY)
 	.venv/bin/python benchmarks/many_files.py
 	.venv/bin/python benchmarks/large_template.py
 	.venv/bin/python benchmarks/interval_coverage.py
+	.venv/bin/python benchmarks/audit.py
 ifdef SETFR_TEST_DATA
 	.venv/bin/python benchmarks/real_sets.py "$(SETFR_TEST_DATA)"
+	.venv/bin/python benchmarks/audit.py "$(SETFR_TEST_DATA)"
 	.venv/bin/python benchmarks/detection.py "$(SETFR_TEST_DATA)/lfw_200" $(if $(PEER),--peer "$(PEER)")
 	.venv/bin/python benchmarks/extraction.py "$(SETFR_TEST_DATA)/lfw_200" "$(SETFR_TEST_DATA)/models/mobilefacenet.onnx"
 endif

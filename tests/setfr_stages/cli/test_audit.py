@@ -41,11 +41,11 @@ def write_people(folder, subjects, embeddings, **columns):
 
 @pytest.fixture
 def planted(new_workspace, tmp_path):
-    """30 people of 6 faces, with a gallery, a training dataset, and one error of each kind."""
+    """30 people of 6 faces, with a gallery, a training dataset, and errors of each kind."""
     rng, who = np.random.default_rng(0), np.repeat(range(30), 6)
-    centres = rng.normal(size=(41, 128))
+    centres = rng.normal(size=(42, 128))
     embeddings, subjects = centres[who] + 0.7 * rng.normal(size=(180, 128)), [f"p{person}" for person in who]
-    embeddings[2], embeddings[8], subjects[12:14] = embeddings[0], centres[40], [NAME] * 2
+    embeddings[2], embeddings[8:10], subjects[12:14] = embeddings[0], centres[40:], [NAME] * 2
     roles = ["gallery" if row % 6 < 2 else "probe" for row in range(180)]
     tested = write_people(tmp_path / "tested", subjects, embeddings, role=roles)
     who = np.repeat([5, *range(30, 40)], 2)
@@ -78,12 +78,13 @@ def test_a_run_with_the_printed_command_gives_the_promised_rates_and_a_clean_aud
     said, (whole,) = capsys.readouterr().out, planted.evaluate([])
     assert table(planted, "findings.csv")["kind", "subject", "other_subject"].rows() == [
         ("duplicate", "p0", "p0"),
-        ("stranger", "p1", "p1"),
+        *[("stranger", "p1", "p1")] * 2,
         ("same_person", f"'{NAME}", "p2"),
         ("overlap", "p5", "t5"),
     ]
-    listed = [("p0/1", 2, "test"), ("p1/4", 8, "test"), (f"'{NAME}/6", None, "test"), ("t5/0", None, "train")]
-    assert table(planted, "exclude.csv")["template", "row", "dataset"].rows() == listed
+    listed = {("p0/1", 2, "test"), ("p1/4", 8, "test"), ("p1/4", 9, "test")}
+    listed |= {(f"'{NAME}/6", None, "test"), ("t5/0", None, "train")}
+    assert set(table(planted, "exclude.csv")["template", "row", "dataset"].rows()) == listed
 
     settle(planted, *shlex.split(re.search(r"setfr-pipe run (.*)", said)[1]))
     for name in ("plan", *takewhile(lambda name: name != "report", STAGES)):  # What DVC would call
@@ -97,7 +98,7 @@ def test_a_run_with_the_printed_command_gives_the_promised_rates_and_a_clean_aud
     assert CliRunner().invoke(app, ["audit"]).exit_code == 0
     assert table(planted, "findings.csv").is_empty() and outside_the_audit(planted) == before
     assert table(planted, "exclude.csv").equals(in_force)
-    assert table(planted, "exclude-2.csv")["template", "row", "dataset"].rows() == listed
+    assert set(table(planted, "exclude-2.csv")["template", "row", "dataset"].rows()) == listed
 
 
 def test_the_page_of_precomputed_features_keeps_names_as_text(planted, look):
@@ -106,7 +107,7 @@ def test_the_page_of_precomputed_features_keeps_names_as_text(planted, look):
     assert seen.faults == [] and seen.pictures == 0
     for text in (
         NAME,
-        "template p1/4, row 8",
+        "template p0/1, row 2",
         "a training person",
         "Rank-1",
         "dataset.exclude=reports/audit/exclude.csv",
