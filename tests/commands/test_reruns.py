@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 from tests.fixtures.workspaces import Workspace
 
+from setfr_stages.engine.dvc import set_up_dvc
 from setfr_stages.settings.load import read_params, write_params
+from setfr_stages.storage.tables import read_vectors
 
 POOLING = ["aggregate", "evaluate", "report"]
 RUN = ("setfr-pipe", "run")
@@ -19,7 +21,10 @@ def space(new_workspace, write_folder, write_encoder):
     space = new_workspace("it's a $pace")
     space.photos = write_folder(space.root.parent / 'my "photos" $HOME')
     space.model = write_encoder(space.root.parent / "first.onnx", seed=0)
-    space.run("dataset=folder", f"dataset.root={space.photos}", "encoder=onnx", "encoder.path=../first.onnx")
+    settings = ["dataset=folder", f"dataset.root={space.photos}", "encoder=onnx", "encoder.path=../first.onnx"]
+    space.warm(*settings)
+    shutil.rmtree(*space.root.glob(".work/extract-*"))  # The detections alone are kept.
+    space.run(*settings)
     return space
 
 
@@ -44,16 +49,14 @@ def test_lambda_edited_in_conf_reruns_pooling_and_going_back_reruns_nothing(spac
 
 
 def test_dvc_sees_an_edited_lambda_without_the_plan_stage(space):
-    space.run("aggregate.lambda=0.25")
-    expected = space.vectors()
-    space.run("aggregate.lambda=1")
+    space.evaluate(["aggregate.lambda=0.25"])
+    expected = read_vectors(*space.root.glob(".work/variants/aggregate-*/templates.parquet"), "vector")
     assert list(json.loads(space.call("dvc", "status", "--json"))) == ["plan"]
     space.edit("lambda: 1.0", "lambda: 0.25")
     assert list(json.loads(space.call("dvc", "status", "--json"))) == ["plan", "aggregate"]
     space.call("dvc", "repro", "-s", "aggregate")
     np.testing.assert_array_equal(space.vectors(), expected)
     assert "needs evaluate" in space.call("dvc", "repro", "-s", "report", succeeds=False)
-    space.run()
 
 
 def test_one_stage_runs_alone_and_names_what_is_stale(space):
@@ -76,6 +79,7 @@ def test_one_changed_and_two_added_images_are_all_that_is_embedded(space, sample
     shutil.copyfile(sample_photos[6][0], next(folder.iterdir()))
     for photo in sample_photos[7][:2]:
         shutil.copyfile(photo, folder / f"new-{photo.name}")
+    space.warm("encoder.flip=true")  # which detects the faces, and makes none of these settings' embeddings
     assert space.ran(*RUN) == ["index@eval", "detect@eval", "align@eval", "extract@eval", "train", *POOLING]
     assert space.embedded() == 3
 
@@ -98,7 +102,8 @@ def test_compare_leaves_the_settings_alone_and_clean_frees_only_our_old_work(spa
     cache, neighbour = space.root / ".dvc/cache", Workspace(space.root.parent / "neighbour")
     neighbour.root.mkdir()
     (neighbour.root / "theirs.txt").write_text("another project's only copy")
-    neighbour.call("sh", "-c", 'dvc init --no-scm && dvc cache dir "$0" && dvc add theirs.txt && rm theirs.txt', cache)
+    set_up_dvc(neighbour.root)
+    neighbour.call("sh", "-c", 'dvc cache dir "$0" && dvc add theirs.txt && rm theirs.txt', cache)
     cached = len(list(cache.glob("files/md5/*/*")))
     space.call("setfr-pipe", "clean")
     assert len(list(space.root.glob(".work/extract-*"))) == len(list(space.root.glob(".work/detect-*"))) == 1

@@ -26,15 +26,11 @@ def sample_folder(workspace: Path) -> Path:
     return (template_root() if is_borrowed(SAMPLE, workspace) else workspace) / SAMPLE
 
 
-def sample_manifest() -> Path:
-    return template_root() / SAMPLE / "manifest.csv"
-
-
 def sample_photos() -> dict[str, list[Path]]:
     """Each person's plain photos, without the simulated bursts."""
-    photos = defaultdict(list)
-    with sample_manifest().open(encoding="utf-8", newline="") as manifest:
+    folder, photos = template_root() / SAMPLE, defaultdict(list)
+    with (folder / "manifest.csv").open(encoding="utf-8", newline="") as manifest:
         for row in csv.DictReader(manifest):
             if "photo" in row["media"]:
-                photos[row["subject"]].append(sample_manifest().parent / row["path"])
+                photos[row["subject"]].append(folder / row["path"])
     return dict(photos)
