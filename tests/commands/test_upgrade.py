@@ -36,12 +36,18 @@ def old(tmp_path):
 
 
 @pytest.mark.parametrize("command", [("setfr-pipe", "run"), ("dvc", "repro")], ids=" ".join)
-def test_nothing_is_detected_embedded_or_trained_again(old, command):
+def test_only_videos_and_doubtful_faces_are_searched_again_and_nothing_is_embedded_or_trained(old, command):
     before, metrics = old.vectors(), old.read("reports/metrics.json")
+    weights = (old.root / "data/train_model/weights.safetensors").read_bytes()
     file, columns = old.root / "reports/compare/compare.csv", ["variant", "scope", "metric", "value", "difference"]
     table = pl.read_csv(file.read_bytes(), columns=columns)
+    output = old.call(*command)
+    assert "searches again in 3 video frames and 7 photos" in output and "26 findings are kept" in output
+    assert (
+        "extract: embedding" not in output
+        and (old.root / "data/train_model/weights.safetensors").read_bytes() == weights
+    )
     with old.without_models():
-        assert "extract@eval" in old.ran(*command)
         old.call("setfr-pipe", "compare", "mean", FLIPPED)
     assert old.embedded() == 0
     np.testing.assert_allclose(old.vectors(), before, atol=1e-6)
@@ -69,6 +75,7 @@ def test_weights_that_were_trained_on_fewer_faces_are_not_adopted(old):
         about = json.loads(summary.read_text())
         summary.unlink()
         summary.write_text(json.dumps(about | {"faces": about["faces"] - 1}))
+    old.run("stage=extract")
     with old.without_models():
         assert "torch was needed" in old.call("setfr-pipe", "compare", "own:evaluate.seed=0", "mean", succeeds=False)
 

@@ -14,11 +14,16 @@ from setfr.errors import InputError
 from setfr.faces import locate
 from setfr.faces.align import ARCFACE_POINTS
 from setfr.faces.columns import BOX, POINTS
+from setfr.faces.video import read_frames
 from setfr_stages import align, detect
 from setfr_stages.detect import search
+from setfr_stages.engine.detector import resolve_detector
+from setfr_stages.engine.encoder import resolve_encoder
 from setfr_stages.engine.job import Execution, Job
 from setfr_stages.engine.plans import AlignPlan, Crop, DetectPlan
 from setfr_stages.settings.detect import DetectSettings
+from setfr_stages.settings.encoder import EncoderSettings
+from setfr_stages.storage.detect import DetectFolder, FindingStore
 from setfr_stages.storage.files import write_json
 from setfr_stages.storage.hashes import file_sha256
 from setfr_stages.storage.inputs import Inputs
@@ -36,11 +41,15 @@ COLUMNS = {
 GIVEN = dict(zip(POINTS, (ARCFACE_POINTS + np.array([5, 7])).ravel().tolist(), strict=True))
 
 
+def resolved(**settings):
+    return resolve_encoder(EncoderSettings(**settings), False, file_sha256)
+
+
 def box(*edges):
     return dict(zip(BOX, edges, strict=True))
 
 
-def jobs(root, rows, images=True, aligned=False, kind="five_point", **settings):
+def jobs(root, rows, images=True, aligned=False, kind="five_point", encoder=None, **settings):
     """The detect and align jobs for an index of `rows`, each a path or a dict of columns."""
     rows = [{"path": row} if isinstance(row, str) else dict(row) for row in rows]
     for face, row in enumerate(rows):
@@ -56,7 +65,7 @@ def jobs(root, rows, images=True, aligned=False, kind="five_point", **settings):
     write_table(faces.select(template="face", subject=subjects), folders["index"] / "templates.parquet")
     write_json({"root": str(root)}, folders["index"] / "index.json")
     plans = {
-        "detect": DetectPlan(detect=DetectSettings(**settings), images=images, aligned=aligned),
+        "detect": DetectPlan(detect=DetectSettings(**settings), images=images, aligned=aligned, encoder=encoder),
         "align": AlignPlan(crop=Crop(kind=kind, size=112), images=images, aligned=aligned),
     }
     return [Job(plan, folders[name], Inputs(folders), root / "work", Execution("cpu")) for name, plan in plans.items()]
@@ -183,17 +192,100 @@ def test_an_interrupted_run_resumes_to_the_same_result(root, searched, monkeypat
     assert resumed.equals(run(root, rows)[0])
 
 
-def test_a_video_is_followed_for_each_subject_and_counts_once(root, scene, write_video, searched, monkeypatch):
+def test_a_video_is_followed_for_each_subject_and_counts_once(root, scene, write_video, searched, monkeypatch, linear):
     monkeypatch.setattr(search, "_SHARD_FACES", 1)
+    encoder = resolved(name="onnx", path=linear().path, size=16)
     left, right, nobody = (scene(*people, width=240) for people in ([(1, 60, 99, 90)], [(2, 180, 99, 90)], []))
     write_video(root / "v.mp4", [left, left, right, nobody, right])
     rows = [{"path": "v.mp4", "frame": frame} for frame in range(4)]
-    assert run(root, rows)[0]["usable"].to_list() == [True, True, False, False]
+    assert run(root, rows, encoder=encoder)[0]["usable"].to_list() == [True, True, False, False]
     rows[2]["subject"] = rows[3]["subject"] = "b"
-    assert run(root, rows)[0]["usable"].to_list() == [True, True, True, False]
+    assert run(root, rows, encoder=encoder)[0]["usable"].to_list() == [True, True, True, False]
     searched.clear()
-    run(root, [*rows, {"path": "v.mp4", "frame": 4, "subject": "b"}])
-    assert len(searched) == 3
+    run(root, [*rows, {"path": "v.mp4", "frame": 4, "subject": "b"}], encoder=encoder)
+    assert len(searched) == 1
+
+
+@pytest.fixture
+def facenet(shared):
+    return resolved(name="onnx", path=str(shared / "models/mobilefacenet.onnx"))
+
+
+@pytest.fixture
+def shots(root, shared, write_video):
+    """Writes v.mp4 from shots of (clip, frames, left edge), and gives its rows."""
+
+    def write(*shots):
+        pictures = []
+        for clip, frames, left in shots:
+            for _, picture in read_frames(sorted(shared.glob("voxceleb2_clips/*/*.mp4"))[clip], frames):
+                pictures.append(np.pad(picture[::2, ::2], ((0, 0), (left, 128 - left), (0, 0))))
+        write_video(root / "v.mp4", pictures)
+        return [{"path": "v.mp4", "frame": frame} for frame in range(len(pictures))]
+
+    return write
+
+
+def test_the_host_is_kept_when_a_guest_takes_their_place_and_they_come_back_elsewhere(root, shots, facenet, capsys):
+    """Clips 0 and 1 show one person on two occasions, and clip 3 another."""
+    rows = shots((0, [0, 10, 20], 0), (3, [0, 10, 20, 30], 0), (1, [0, 10, 20], 128))
+    job = jobs(root, rows, encoder=facenet, min_face=40)[0]
+    detect.run(job)
+    result = DetectFolder(job.out)
+    assert result.faces()["usable"].to_list() == [True] * 3 + [False] * 4 + [True] * 3
+    assert result.people().select("person", "frames", "sampled", "rival").rows() == [
+        (0, 6, 10, False),
+        (1, 4, 10, False),
+    ]
+    assert [example["frame"] for example in result.people()["examples"][1]] == [3, 4, 6]
+    assert "equally" not in capsys.readouterr().err
+
+
+def test_two_people_seen_equally_get_a_warning_and_a_new_encoder_detects_nothing(
+    root, shots, facenet, searched, capsys
+):
+    rows = shots((0, [0, 10], 64), (6, [0, 10], 0))
+    for encoder in (facenet, facenet, facenet.model_copy(update={"hash": "another"})):
+        assert run(root, rows, encoder=encoder, min_face=40)[0]["usable"].to_list() == [True, True, False, False]
+        assert "about equally in v.mp4 (2 and 2 frames)" in capsys.readouterr().err
+    assert len(searched) == 4
+
+
+def test_scrfd_has_findings_of_its_own(root, shared):
+    path = shared / "models/scrfd_2.5g.onnx"
+    job = jobs(root, ["1.png"], detector="scrfd", path=str(path))[0]
+    mtcnn, detector = run(root, ["1.png"])[0], resolve_detector(job.plan.detect, root, file_sha256)
+    detect.run(replace(job, plan=job.plan.model_copy(update={"detector": detector})))
+    difference = np.abs(DetectFolder(job.out).faces(*POINTS).to_numpy() - mtcnn.select(POINTS).to_numpy())
+    assert 0 < difference.max() < 8
+
+
+@pytest.mark.parametrize("settings", [{"path": "a.onnx"}, {"detector": "scrfd", "thresholds": [0.5, 0.5, 0.5]}])
+def test_a_setting_of_the_other_detector_is_refused(settings):
+    with pytest.raises(ValueError, match=r"detect\.detector=scrfd"):
+        DetectSettings(**settings)
+
+
+def test_only_an_earlier_releases_doubtful_findings_are_made_again_and_only_if_they_can_be(root, searched, capsys):
+    Image.open(root / "1.png").rotate(180).save(root / "turned.png")
+    rows = ["2.png", "turned.png", {"path": "blank.png", **box(10, 10, 90, 110)}]
+    now = run(root, rows)[0]
+    (store,) = map(FindingStore, root.glob("work/detect-*"))
+    earlier = store.findings().sort("key").drop("search", "seen").with_columns(pl.col("key").str.strip_suffix("|2"))
+    for file in store.files():
+        file.unlink()
+    is_turned = pl.col("key").str.starts_with(file_sha256(root / "turned.png"))
+    store.append(
+        earlier.with_columns(x1=pl.lit(7, pl.Float32), score=pl.when(is_turned).then(0.9).otherwise(1).cast(pl.Float32))
+    )
+    searched.clear()
+    away = jobs(root, rows)[0]
+    (root / "turned.png").rename(root / "elsewhere")
+    detect.run(away)
+    assert searched == [] and "1 findings of an earlier release may be wrong" in capsys.readouterr().err
+    (root / "elsewhere").rename(root / "turned.png")
+    assert run(root, rows)[0]["x1"].to_list() == [7, pytest.approx(now["x1"][1], abs=0.01), 7]
+    assert searched == ["turned.png"] and "0 video frames and 1 photos" in capsys.readouterr().out
 
 
 def test_given_points_can_be_replaced_by_detection(root):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,10 @@ class Detections:
         """No faces."""
         return cls(np.empty((0, 4)), np.empty((0, 5, 2)), np.empty(0))
 
+    @classmethod
+    def joined(cls, parts: Sequence[Detections]) -> Detections:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
     def __len__(self) -> int:
         return len(self.scores)
 
@@ -41,12 +46,27 @@ class Detections:
         boxes = self.boxes * np.tile(scale, 2) + np.tile(origin, 2)
         return Detections(boxes, self.points * scale + origin, self.scores)
 
+    def turned_back(self, width: int) -> Detections:
+        """The same faces in the picture, `width` wide, that was turned a quarter anticlockwise to find them."""
+        left, top, right, bottom = self.boxes.T
+        points = np.stack([width - 1 - self.points[..., 1], self.points[..., 0]], axis=-1)
+        return Detections(np.column_stack([width - bottom, left, width - top, right]), points, self.scores)
+
 
 def intersections(first: Floats, second: Floats) -> Floats:
     """The area that boxes (..., 4) share, with broadcasting."""
     low = np.maximum(first[..., :2], second[..., :2])
     high = np.minimum(first[..., 2:], second[..., 2:])
     return np.asarray(np.maximum(high - low, 0).prod(axis=-1))
+
+
+def unsuppressed(clashes: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which faces, given surest first, stay if each that stays removes the later ones that it `clashes` (n, n) with."""
+    keep = np.ones(len(clashes), bool)
+    for number in range(len(keep)):
+        if keep[number]:
+            keep[number + 1 :] &= ~clashes[number, number + 1 :]
+    return keep
 
 
 def dominance(faces: Detections, width: int, height: int) -> Floats:

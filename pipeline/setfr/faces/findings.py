@@ -14,7 +14,17 @@ if TYPE_CHECKING:
 
 USABLE = ("detected", "given", "box_fallback")
 _NUMBERS = (*BOX, *POINTS, "score")
-FINDING = pl.Schema({"status": pl.String(), "detail": pl.String(), **dict.fromkeys(_NUMBERS, pl.Float32())})
+SIGHTING = pl.Schema({**dict.fromkeys((*_NUMBERS, "claim"), pl.Float32()), "person": pl.Int32()})
+"""One of the faces in a video's frame: its dominance, and whose it is once the video has been followed."""
+FINDING = pl.Schema(
+    {
+        "status": pl.String(),
+        "detail": pl.String(),
+        **dict.fromkeys(_NUMBERS, pl.Float32()),
+        "search": pl.String(),
+        "seen": pl.List(pl.Struct(SIGHTING)),
+    }
+)
 _DETAILS = {"missing": "No such file.", "unreadable": "The file is empty, or cannot be opened."}
 
 
@@ -38,6 +48,7 @@ def without_pixels(faces: pl.DataFrame, images: bool, aligned: bool, use_given_p
         "status",
         pl.col("status").replace_strict(_DETAILS, default=None, return_dtype=pl.String).alias("detail"),
         *(pl.when(pl.col("status") == "given").then(pl.col(name).cast(pl.Float32)) for name in _NUMBERS),
+        *(pl.lit(None, FINDING[name]).alias(name) for name in ("search", "seen")),
     )
 
 
@@ -49,6 +60,8 @@ def as_table(findings: Iterable["Finding"]) -> pl.DataFrame:
             *([None] * 4 if finding.box is None else finding.box.tolist()),
             *([None] * 10 if finding.points is None else finding.points.ravel().tolist()),
             finding.score,
+            finding.search,
+            None if finding.seen is None else [dict(zip(SIGHTING, row, strict=False)) for row in finding.seen.tolist()],
         )
         for finding in findings
     ]
@@ -63,6 +76,20 @@ def transforms(found: pl.DataFrame, kind: str, size: int, aligned: bool) -> alig
     elif usable.any():
         boxes, points = (found.filter("usable").select(names).to_numpy() for names in (BOX, POINTS))
         matrices[usable] = align.crop_transforms(boxes, points.reshape(-1, 5, 2), kind, size)
+    if kind == "grown_box" and (turned := usable & found["search"].eq_missing("turned").to_numpy()).any():
+        boxes, points = (found.filter(turned).select(names).to_numpy() for names in (BOX, POINTS))
+        matrices[turned] = _upright_box_transforms(boxes, points.reshape(-1, 5, 2), size)
+    return matrices
+
+
+def _upright_box_transforms(boxes: align.Floats, points: align.Floats, size: int) -> align.Floats:
+    """Five points turn a face upright by themselves. A box needs the quarter turns that they show."""
+    tilt = align.five_point_transforms(points)
+    angle = np.round(np.arctan2(tilt[:, 1, 0], tilt[:, 0, 0]) / (np.pi / 2)) * np.pi / 2
+    turns = np.round([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]).transpose(2, 0, 1)
+    corners = (boxes.reshape(-1, 2, 2) - 0.5) @ turns.mT + 0.5  # Boxes count pixel edges, warps centres.
+    matrices = align.grown_box_transforms(np.sort(corners, axis=1).reshape(-1, 4), size)
+    matrices[..., :2] = matrices[..., :2] @ turns
     return matrices
 
 

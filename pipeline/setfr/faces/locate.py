@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from setfr.faces.align import Floats, centres_and_sides
-from setfr.faces.choose import Detections, dominant, overlapping
+from setfr.faces.align import Floats
+from setfr.faces.choose import Detections, overlapping
 from setfr.faces.crops import read_pictures
+from setfr.faces.detectors import Detector
 from setfr.faces.images import ImageError, Pixels
-from setfr.faces.track import Tracker
-
-if TYPE_CHECKING:
-    from setfr.faces.mtcnn import Mtcnn
+from setfr.faces.second_search import Sight, look, search_again
+from setfr.faces.views import View, box_view, whole_view
 
 FALLBACK_SCORE = 0.1
-MIN_BOX_SIDE = 8
+FOLLOWED_FACES = 8
+"""So many of a frame's faces, the most dominant, are candidates for a video's subject."""
 # A given box is searched in a square of twice its side, resized to this many smallest faces a side.
 # Faces from a quarter of the box upwards are found, and all such squares share a batch.
 _BOX_VIEW = 8
@@ -27,12 +25,11 @@ _BOX_VIEW = 8
 
 @dataclass(frozen=True)
 class Wanted:
-    """A face to find. Frames of a video with equal `track` (and no box) show one person."""
+    """A face to find."""
 
     path: str
     frame: int | None = None
     box: tuple[float, float, float, float] | None = None
-    track: Hashable = None
 
 
 @dataclass(frozen=True)
@@ -44,119 +41,72 @@ class Finding:
     box: Floats | None = None
     points: Floats | None = None
     score: float | None = None
+    search: str | None = None
+    """`turned` or `border`, if only that second search found the face."""
+    seen: Floats | None = None
+    """For a video's frame with no box, a row for each face in it: box, points, score and dominance."""
 
 
-@dataclass(frozen=True)
-class _View:
-    """What the detector is shown for one row. Its (x, y) is the picture's `origin + scale * (x, y)`."""
-
-    row: int
-    pixels: Pixels
-    scale: Floats
-    origin: Floats
-    box: Floats | None = None
-
-
-def locate(detector: Mtcnn, wanted: Sequence[Wanted], max_side: int = 1600) -> list[Finding]:
+def locate(detector: Detector, wanted: Sequence[Wanted], max_side: int = 1600) -> list[Finding]:
     """A finding for each wanted face. No bad file raises an error.
 
-    With a box, the face that overlaps it is taken, else the box itself. Without, the dominant face
-    of a still, or the dominant track of a video. Pictures are searched at no more than `max_side`.
+    With a box, the face that overlaps it is taken, else the box itself. Without, the dominant face; for a
+    video, `follow` then has the last word. Pictures are searched at no more than `max_side`.
     """
     findings: dict[int, Finding] = {}
-    trackers: dict[Hashable, Tracker] = defaultdict(Tracker)
-    sightings: dict[Hashable, list[tuple[int, Detections]]] = defaultdict(list)
     for views in _batches(detector, wanted, max_side, findings):
-        for view, seen in zip(views, detector([view.pixels for view in views]), strict=True):
-            want, faces = wanted[view.row], seen.moved(view.scale, view.origin)
-            if view.box is not None:
-                fallback = Finding("box_fallback", "No face found in the box.", view.box, None, FALLBACK_SCORE)
-                findings[view.row] = _detected(faces, overlapping(faces, view.box)) or fallback
-            elif want.frame is None:
-                height, width = view.pixels.shape[:2]
-                findings[view.row] = _detected(faces, dominant(seen, width, height)) or _no_face(faces)
+        for row, sight in zip(views, look(detector, list(views.values())), strict=True):
+            if sight.view.box is not None:
+                findings[row] = _in_box(sight.faces, sight.view.box)
             else:
-                trackers[want.path, want.track].add(view.pixels, seen)
-                sightings[want.path, want.track].append((view.row, faces))
-    for video, tracker in trackers.items():
-        for (row, faces), subject in zip(sightings[video], tracker.subject(), strict=True):
-            findings[row] = _detected(faces, subject) or _no_face(faces)
+                is_frame = wanted[row].frame is not None
+                findings[row] = _dominant(search_again(detector, sight, is_frame), is_frame)
     return [findings[row] for row in range(len(wanted))]
 
 
 def _batches(
-    detector: Mtcnn, wanted: Sequence[Wanted], max_side: int, failures: dict[int, Finding]
-) -> Iterator[list[_View]]:
-    """Views, a batch's worth of pixels at a time. Rows that cannot be shown go into `failures`."""
-    views: list[_View] = []
+    detector: Detector, wanted: Sequence[Wanted], max_side: int, failures: dict[int, Finding]
+) -> Iterator[dict[int, View]]:
+    """Views by row, a batch's worth of pixels at a time. Rows that cannot be shown go into `failures`."""
+    views: dict[int, View] = {}
     pixels = 0
     for rows, picture in read_pictures([want.path for want in wanted], [want.frame for want in wanted]):
         for row in rows:
-            view: _View | Finding
-            if isinstance(picture, ImageError):
-                view = Finding(picture.status, str(picture).removeprefix(f"{wanted[row].path}: "))
-            elif wanted[row].box is None:
-                view = _whole_view(row, picture, detector.min_face, max_side)
-            else:
-                view = _box_view(row, picture, np.array(wanted[row].box), _BOX_VIEW * detector.min_face)
-            if isinstance(view, Finding):
-                failures[row] = view
+            view = picture if isinstance(picture, ImageError) else _view(picture, wanted[row], detector, max_side)
+            if isinstance(view, ImageError):
+                failures[row] = Finding(view.status, str(view).removeprefix(f"{wanted[row].path}: "))
                 continue
-            area = view.pixels.size // 3
-            if views and pixels + area > detector.batch_pixels:
+            if views and pixels + view.size.prod() > detector.batch_pixels:
                 yield views
-                views, pixels = [], 0
-            views.append(view)
-            pixels += area
+                views, pixels = {}, 0
+            views[row] = view
+            pixels += view.size.prod()
     if views:
         yield views
 
 
-def _whole_view(row: int, picture: Pixels, min_face: int, max_side: int) -> _View | Finding:
-    size = np.array(picture.shape[1::-1])
-    if size.min() < min_face:
-        return Finding("too_small", f"The picture is {size[0]} x {size[1]}; the smallest face is {min_face} pixels.")
-    shown = np.maximum(np.round(size * min(1, max_side / size.max())), 1).astype(int)
-    return _View(row, _resize(picture, shown), size / shown, np.zeros(2))
+def _view(picture: Pixels, want: Wanted, detector: Detector, max_side: int) -> View | ImageError:
+    try:
+        if want.box is None:
+            return whole_view(picture, detector.min_face, max_side)
+        return box_view(picture, np.array(want.box), _BOX_VIEW * detector.min_face)
+    except ImageError as error:
+        return error
 
 
-def _box_view(row: int, picture: Pixels, given: Floats, side: int) -> _View | Finding:
-    size = np.array(picture.shape[1::-1])
-    box = np.clip(given, 0, np.tile(size, 2))
-    centre, sides = centres_and_sides(box)
-    given_sides = centres_and_sides(given)[1]
-    if not given_sides.min() >= MIN_BOX_SIDE:
-        return Finding("too_small", f"The box is {given_sides[0]:g} x {given_sides[1]:g} pixels.")
-    if sides.min() < MIN_BOX_SIDE or sides.prod() < given_sides.prod() / 4:
-        return Finding(
-            "box_outside",
-            f"The box lies past the edge of the {size[0]} x {size[1]} picture. "
-            "Give boxes in pixels, after EXIF rotation.",
-        )
-    reach = max(sides.max(), MIN_BOX_SIDE)
-    low = np.maximum(np.floor(centre - reach), 0).astype(int)
-    high = np.minimum(np.ceil(centre + reach), size).astype(int)
-    shown = np.clip(np.round((high - low) * side / (2 * reach)), 1, side).astype(int)
-    pixels = np.zeros((side, side, 3), np.uint8)
-    pixels[: shown[1], : shown[0]] = _resize(picture[low[1] : high[1], low[0] : high[0]], shown)
-    return _View(row, pixels, (high - low) / shown, low.astype(float), box)
+def _in_box(faces: Detections, box: Floats) -> Finding:
+    if (index := overlapping(faces, box)) is None:
+        return Finding("box_fallback", "No face found in the box.", box, None, FALLBACK_SCORE)
+    return _detected(faces, index)
 
 
-def _resize(picture: Pixels, size: np.ndarray) -> Pixels:
-    import cv2
-
-    width, height = size.tolist()
-    if (height, width) == picture.shape[:2]:
-        return picture
-    method = cv2.INTER_AREA if width < picture.shape[1] else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(picture, (width, height), interpolation=method), dtype=np.uint8)
+def _dominant(sight: Sight, with_all: bool) -> Finding:
+    faces = sight.faces
+    if not len(faces):
+        return Finding("no_face", "No face found.")
+    seen = np.column_stack([faces.boxes, faces.points.reshape(-1, 10), faces.scores, sight.claims])
+    return replace(_detected(faces, 0), search=sight.search, seen=seen[:FOLLOWED_FACES] if with_all else None)
 
 
-def _detected(faces: Detections, index: int | None) -> Finding | None:
-    if index is None:
-        return None
+def _detected(faces: Detections, index: int) -> Finding:
     return Finding("detected", None, faces.boxes[index], faces.points[index], float(faces.scores[index]))
-
-
-def _no_face(faces: Detections) -> Finding:
-    return Finding("no_face", "Only faces other than the one followed." if len(faces) else "No face found.")

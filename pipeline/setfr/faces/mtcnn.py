@@ -19,7 +19,8 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import batched_nms
 
-from setfr.faces.choose import Detections, intersections
+from setfr.faces.choose import Detections, intersections, unsuppressed
+from setfr.faces.detectors import MTCNN_DOUBT
 from setfr.faces.images import Pixels
 from setfr.faces.networks import Network
 from setfr.hardware import choose_device
@@ -36,6 +37,8 @@ _GPU_TURNS = threading.Semaphore(2)  # Bounds the GPU's memory however many thre
 class Mtcnn:
     """Finds every face of at least about `min_face` pixels. Threads may share one detector."""
 
+    doubt = MTCNN_DOUBT
+
     def __init__(self, min_face: int = 20, thresholds: Sequence[float] = (0.6, 0.7, 0.7), device: str = "cpu") -> None:
         self.min_face = min_face
         self.device = torch.device(choose_device(device, "face detection", with_torch=True))
@@ -43,7 +46,7 @@ class Mtcnn:
         self._logits = [math.log(p / (1 - p)) for p in thresholds]
         self._pnet, self._rnet, self._onet = (Network(name, self.device) for name in ("pnet", "rnet", "onet"))
 
-    def __call__(self, pictures: Sequence[Pixels]) -> list[Detections]:
+    def __call__(self, pictures: Sequence[Pixels], quick: bool = False) -> list[Detections]:
         """The faces in each RGB picture, surest first. Pictures of one size share a batch."""
         by_size: dict[tuple[int, ...], list[int]] = defaultdict(list)
         for number, picture in enumerate(pictures):
@@ -197,9 +200,4 @@ def _not_nested(boxes: NDArray[np.float64], scores: NDArray[np.float64], rows: N
     rows = rows[np.argsort(-scores[rows], kind="stable")]
     shared = intersections(boxes[rows, None], boxes[None, rows])
     areas = shared.diagonal()
-    nested = shared > 0.7 * np.minimum.outer(areas, areas)
-    keep = areas > 0
-    for number in range(len(keep)):
-        if keep[number]:
-            keep[number + 1 :] &= ~nested[number, number + 1 :]
-    return rows[keep]
+    return rows[unsuppressed(shared > 0.7 * np.minimum.outer(areas, areas)) & (areas > 0)]

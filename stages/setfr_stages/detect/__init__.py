@@ -2,20 +2,32 @@
 
 import polars as pl
 
-from setfr.faces import findings
+from setfr.faces import findings, follow
+from setfr.faces.columns import BOX, POINTS
 from setfr_stages.detect.failures import check_failures
 from setfr_stages.detect.search import find_faces
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import DetectPlan
+from setfr_stages.engine.progress import warn
 from setfr_stages.storage.detect import DetectFolder
+
+_FACE = ["path", "frame", *BOX, *POINTS, "score"]
 
 
 def run(job: Job[DetectPlan]) -> None:
-    plan, faces = job.plan, job.inputs.index.faces()
+    """Excluded faces are found too, so that leaving a frame out does not change whom its video is about."""
+    plan, index = job.plan, job.inputs.index
+    faces = index.whole.faces()
     found = findings.without_pixels(faces, plan.images, plan.aligned, plan.detect.use_given_points)
-    found = found.with_columns(key=pl.lit(None, pl.String))
+    found = found.with_columns(key=pl.lit(None, pl.String), track=pl.lit(None, pl.String))
     if len(unsettled := faces.filter(found["status"].is_null())):
         found = pl.concat([found.drop_nulls("status"), find_faces(unsettled, job).select(found.columns)]).sort("face")
-    found = found.with_columns(usable=pl.col("status").is_in(findings.USABLE))
-    check_failures(faces.select("path", "frame").hstack(found), plan.detect.max_failures, job.work)
-    DetectFolder(job.out).write(found)
+    found = found.with_columns(*faces.select("path", "frame"), usable=pl.col("status").is_in(findings.USABLE))
+    if index.whole != index:
+        kept = index.faces(*_FACE).join(faces.unique(_FACE), on=_FACE, nulls_equal=True, maintain_order="left")
+        found = found[kept["face"]].with_columns(index.faces("face"))
+    check_failures(found, plan.detect.max_failures, job.work)
+    people = follow.people(found)
+    if rivals := follow.rivalry(people):
+        warn(f"detect: {rivals}")
+    DetectFolder(job.out).write(found, people)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from setfr.encoders.spec import Placement
 from setfr_stages.storage.hashes import digest
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ class Execution:
     scheduler: str | None = None
     providers: list[str] = field(default_factory=list)
     provider_options: dict[str, Any] = field(default_factory=dict)
+
+    def placement(self) -> Placement:
+        return Placement(self.device, self.batch_size, tuple(self.providers), self.provider_options)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 from setfr.errors import InputError
 from setfr.hardware import core_count
 from setfr.pooling.plugin_files import plugin_sources
+from setfr_stages.engine.detector import resolve_detector
 from setfr_stages.engine.encoder import resolve_encoder
 from setfr_stages.engine.graph import OUTPUTS, SIDES, STAGES
 from setfr_stages.engine.job import Execution
@@ -28,6 +29,7 @@ from setfr_stages.engine.source import fingerprint
 from setfr_stages.engine.survey import Survey, survey
 from setfr_stages.engine.upgrade import paths_of_an_original
 from setfr_stages.settings.dataset import DatasetSettings
+from setfr_stages.settings.detect import DetectSettings
 from setfr_stages.settings.encoder import PRECOMPUTED
 from setfr_stages.settings.sections import Settings, Study
 from setfr_stages.storage.first_release.results import keep_trainings
@@ -102,13 +104,27 @@ class Planner:
         if index.dataset:
             aligned, images = index.dataset.aligned, index.images
             plans = {
-                "detect": DetectPlan(detect=settings.detect, aligned=aligned, images=images),
+                "detect": self._detect(index, settings.detect, encoder),
                 "align": AlignPlan(crop=encoder.crop, aligned=aligned, images=images),
                 "extract": ExtractPlan(
                     encoder=encoder, named_as=named_as, max_failures=settings.detect.max_failures, reads=encoder.files
                 ),
             }
         return {f"{name}@{index.side}": plan for name, plan in {"index": index, **plans}.items()}
+
+    def _detect(self, index: IndexPlan, settings: DetectSettings, encoder: ResolvedEncoder) -> DetectPlan:
+        assert index.dataset
+        aligned, detector = index.dataset.aligned, None
+        if settings.detector == "scrfd" and index.images and not aligned:
+            detector = resolve_detector(settings, self.workspace, self._sha256)
+        return DetectPlan(
+            detect=settings,
+            aligned=aligned,
+            images=index.images,
+            detector=detector,
+            encoder=encoder if index.videos else None,
+            reads={detector.path: detector.sha256} if detector else {},
+        )
 
     def _pooling_stages(self, encoder: ResolvedEncoder, settings: Settings, absent: list[str]) -> dict[str, Plan]:
         train, aggregate, evaluate = settings.train, settings.aggregate, settings.evaluate

@@ -93,10 +93,19 @@ class IndexPlan(Plan):
     """Whether any of those files may be a video in which to follow a face."""
 
 
+class DetectorFile(Section):
+    path: FilePath
+    sha256: str
+
+
 class DetectPlan(Plan):
     detect: DetectSettings
     aligned: bool = False
     images: bool = True
+    detector: DetectorFile | None = None
+    """MTCNN needs none."""
+    encoder: ResolvedEncoder | None = None
+    """Tells the people in a video apart. None if the dataset has no video."""
 
 
 class AlignPlan(Plan):

@@ -12,7 +12,7 @@ from setfr_stages.storage.hashes import digest, file_sha256
 _LIBRARY, _PIPELINE = Path(setfr.__file__).parent, Path(__file__).parents[1]
 _PACKAGES = {
     "index": ("datasets", "faces"),
-    "detect": ("faces",),
+    "detect": ("encoders", "faces"),
     "align": ("faces",),
     "extract": ("encoders", "faces"),
     "train": ("learning", "burst", "datasets"),

@@ -1,19 +1,30 @@
 """Settings of the `detect` stage."""
 
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from setfr_stages.settings.base import Section
+from setfr_stages.settings.base import FilePath, Section
 
 Threshold = Annotated[float, Field(gt=0, lt=1)]
+_THRESHOLDS = [0.6, 0.7, 0.7]
 
 
 class DetectSettings(Section):
+    detector: Literal["mtcnn", "scrfd"] = Field("mtcnn", description="The face detector")
+    path: FilePath | None = Field(None, description="SCRFD's ONNX file, in place of the download")
     min_face: int = Field(20, ge=12, le=512, description="The smallest face to look for, in pixels")
     max_side: int = Field(1600, ge=64, le=8192, description="Larger pictures are shrunk to this for the search")
     thresholds: list[Threshold] = Field(
-        [0.6, 0.7, 0.7], min_length=3, max_length=3, description="The least score at each step of the cascade"
+        _THRESHOLDS, min_length=3, max_length=3, description="The least score at each of MTCNN's steps"
     )
     use_given_points: bool = Field(True, description="Take the dataset's five points instead of detecting")
     max_failures: float = Field(0.2, ge=0, le=1, description="The share of failed faces past which the run stops")
+
+    @model_validator(mode="after")
+    def _nothing_ignored(self) -> Self:
+        if self.detector == "mtcnn" and self.path:
+            raise ValueError("detect.path names a file for SCRFD. Set detect.detector=scrfd, or detect.path=null")
+        if self.detector == "scrfd" and self.thresholds != _THRESHOLDS:
+            raise ValueError(f"detect.thresholds are MTCNN's. With detect.detector=scrfd, leave them at {_THRESHOLDS}")
+        return self

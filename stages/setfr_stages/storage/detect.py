@@ -8,10 +8,11 @@ import polars as pl
 from setfr.faces.columns import BOX, POINTS
 from setfr.faces.findings import FINDING
 from setfr_stages.storage.shards import ShardStore
-from setfr_stages.storage.tables import read_table, write_csv, write_table
+from setfr_stages.storage.tables import read_columns, read_table, write_csv, write_table
 
 _FACES = "faces.parquet"
-_COLUMNS = ("face", "status", "usable", "detail", *BOX, *POINTS, "score", "key")
+_PEOPLE = "people.parquet"
+_COLUMNS = ("face", "status", "usable", "detail", *BOX, *POINTS, "score", "key", "search", "seen")
 _ROW = pl.Schema({"key": pl.String(), **FINDING})
 
 
@@ -19,8 +20,13 @@ _ROW = pl.Schema({"key": pl.String(), **FINDING})
 class DetectFolder:
     path: Path
 
-    def write(self, found: pl.DataFrame) -> None:
+    def write(self, found: pl.DataFrame, people: pl.DataFrame) -> None:
         write_table(found.select(_COLUMNS), self.path / _FACES)
+        write_table(people, self.path / _PEOPLE)
+
+    def people(self) -> pl.DataFrame:
+        """Who was seen in each video, as `follow.people` gives it."""
+        return read_table(self.path / _PEOPLE)
 
     def faces(self, *columns: str) -> pl.DataFrame:
         return read_table(self.path / _FACES, columns or None)
@@ -33,14 +39,14 @@ class FindingStore(ShardStore):
 
     def restock(self, result: DetectFolder) -> None:
         """Add the findings of a result that was made elsewhere."""
-        found = result.faces(*_ROW).drop_nulls("key").unique("key", maintain_order=True)
+        found = read_columns(result.path / _FACES, _ROW).drop_nulls("key").unique("key", maintain_order=True)
         self.append(found.join(self.findings(), on="key", how="anti"))
 
 
-def finding_key() -> pl.Expr:
+def finding_key(track: pl.Expr, *more: pl.Expr) -> pl.Expr:
     """All that decides a face's finding under one recipe. `track` is null unless the face is followed."""
-    parts = [pl.col(name).cast(pl.String).fill_null("") for name in ("file_sha256", "frame", *BOX, "track")]
-    return pl.concat_str(*parts, separator="|")
+    parts = [*map(pl.col, ("file_sha256", "frame", *BOX)), track, *more]
+    return pl.concat_str(*(part.cast(pl.String).fill_null("") for part in parts), separator="|")
 
 
 def list_failures(failed: pl.DataFrame, work: Path) -> Path:

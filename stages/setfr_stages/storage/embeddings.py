@@ -1,6 +1,7 @@
 """The embeddings of all runs so far, by encoder and crop."""
 
 import hashlib
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from setfr.encoders.rows import RowFile
 from setfr.errors import InputError
 from setfr.faces.columns import MATRIX
-from setfr_stages.storage.extract import ExtractFolder
+from setfr.faces.corrections import read_otherwise
+from setfr_stages.storage.extract import Checked, ExtractFolder
 from setfr_stages.storage.files import write_json
 from setfr_stages.storage.hashes import recall
 from setfr_stages.storage.shards import ShardStore
@@ -19,6 +21,7 @@ from setfr_stages.storage.tables import read_table, vectors_column
 Keys = NDArray[np.int64]
 _KEY_BLOCK = 65_536
 _TRANSFORM_STEPS = 10**7
+_REREAD = 0x5E7F_0002
 _FAILED = pl.Schema({"key": pl.Int64, "status": pl.String, "detail": pl.String})
 _WARNINGS = "conventions.json"
 
@@ -42,6 +45,17 @@ def crop_keys(crops: pl.DataFrame) -> pl.Series:
         for (sha256, frame), matrix in zip(block.select("file_sha256", "frame").iter_rows(), matrices, strict=True):
             keys += hashlib.blake2b(f"{sha256}|{frame}|".encode() + matrix.tobytes(), digest_size=8).digest()
     return pl.Series("key", np.frombuffer(keys, "<i8"))
+
+
+def reread_keys(crops: pl.DataFrame, stored: pl.Series, root: Path) -> pl.Series:
+    """The crops' `key`, but another for files from which earlier releases took other pixels.
+
+    The `stored` keys tell which those are where the files are not there to be looked at.
+    """
+    changed = read_otherwise(root, crops["path"].unique())
+    other = pl.col("key").xor(_REREAD)
+    is_reread = pl.col("path").is_in(changed) | other.is_in(stored.implode())
+    return crops.select(pl.when(is_reread).then(other).otherwise("key")).to_series()
 
 
 class EmbeddingStore(ShardStore):
@@ -68,6 +82,7 @@ class EmbeddingStore(ShardStore):
         self.add_failures(result.failures().join(keys, on="face"))
         if result.notes:
             self.remember(result.notes)
+        Checked(result.path).copy_to(self.folder)
 
     def add(self, keys: Keys, embeddings: NDArray[np.float32], provider: str) -> None:
         self.append(pl.DataFrame({"key": keys, "provider": provider, "embedding": vectors_column(embeddings)}))

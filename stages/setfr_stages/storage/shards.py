@@ -14,7 +14,7 @@ import polars as pl
 
 from setfr_stages.storage.files import write_json
 from setfr_stages.storage.hashes import digest
-from setfr_stages.storage.tables import is_whole, read_table, write_table
+from setfr_stages.storage.tables import is_whole, read_columns, write_table
 
 
 def recipe_folder(work: Path, stage: str, settings: dict[str, Any], version: int) -> Path:
@@ -42,5 +42,5 @@ class ShardStore:
 
     def read(self, schema: pl.Schema) -> pl.DataFrame:
         """These columns of each key's latest row."""
-        shards = [read_table(file, schema.names()) for file in self.files()]
+        shards = [read_columns(file, schema) for file in self.files()]
         return pl.concat([schema.to_frame(), *shards]).unique("key", keep="last", maintain_order=True)

@@ -59,6 +59,12 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> pl.DataFrame
     return pl.scan_parquet(path, glob=False, hive_partitioning=False).select(columns or pl.all()).collect()
 
 
+def read_columns(path: Path, schema: pl.Schema) -> pl.DataFrame:
+    """Columns that were added after the table was written are null."""
+    table = read_table(path, [name for name in pq.read_schema(path).names if name in schema])
+    return table.match_to_schema(schema, missing_columns="insert")
+
+
 def read_vectors(path: Path, column: str) -> NDArray[np.float32]:
     """A column of vectors as (n, d). The result may be read-only."""
     return read_table(path, [column])[column].to_numpy()

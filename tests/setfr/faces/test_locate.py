@@ -1,10 +1,13 @@
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
 
+from setfr.faces import findings as tables
+from setfr.faces.align import warp
 from setfr.faces.choose import Detections, dominant, overlapping
+from setfr.faces.images import read_image
 from setfr.faces.locate import Wanted, locate
-from setfr.faces.track import Tracker
 
 
 def faces_at(*boxes):
@@ -53,27 +56,43 @@ def test_points_are_in_the_pixels_of_the_upright_full_size_picture(tmp_path, det
     np.testing.assert_allclose(boxed.points / 4, clean.points, atol=3)
 
 
-def test_bystanders_stay_out_of_a_video(tmp_path, detector, scene, write_video):
-    """The subject drifts right and is away in frame 4; in frames 3 and 4 a larger face takes the middle."""
-    pictures = []
-    for frame in range(9):
-        people = [(2, 190, 100, 110)] if frame in (3, 4) else []
-        pictures.append(scene(*people, *([] if frame == 4 else [(1, 80 + 3 * frame, 100, 90)]), width=300))
-    path = str(write_video(tmp_path / "a.mp4", pictures))
-    findings = locate(detector, [Wanted(path, frame) for frame in reversed(range(9))], 1600)[::-1]
-    assert [finding.status for finding in findings] == ["detected"] * 4 + ["no_face"] + ["detected"] * 4
-    for frame in (0, 3, 5, 8):
-        assert centre(findings[frame])[0] == pytest.approx(80 + 3 * frame, abs=10)
-    assert centre(locate(detector, [Wanted(path, 3)], 1600)[0])[0] == pytest.approx(190, abs=10)
+def crops_of(paths, detector, kind):
+    found = tables.as_table(locate(detector, [Wanted(str(path)) for path in paths])).with_columns(usable=pl.lit(True))
+    matrices = tables.transforms(found, kind, 112, aligned=False)
+    return found, [
+        warp(read_image(path), matrix, 112).astype(int) for path, matrix in zip(paths, matrices, strict=True)
+    ]
 
 
-def test_a_cut_to_another_look_in_the_same_place_is_not_followed():
-    tracker = Tracker()
-    for colour in [(40, 40, 90), (200, 150, 120), (200, 150, 120), (40, 40, 90), (200, 150, 120)]:
-        tracker.add(np.full((100, 100, 3), colour, np.uint8), faces_at([30, 30, 70, 70]))
-    assert tracker.subject() == [None, 0, 0, None, 0]
+@pytest.mark.parametrize("kind", ["five_point", "grown_box"])
+def test_a_turned_photo_gives_the_crop_of_the_upright_one(tmp_path, detector, scene, kind):
+    paths = [tmp_path / f"{turns}.png" for turns in range(4)]
+    for turns, path in enumerate(paths):
+        Image.fromarray(np.rot90(scene((1, 120, 70, 110), width=200, height=140), turns)).save(path)
+    found, (upright, *turned) = crops_of(paths, detector, kind)
+    assert found["search"].to_list() == [None, "turned", "turned", "turned"]
+    assert np.abs(np.array(turned) - upright).max() <= 2
 
 
-def test_a_real_talking_head_is_followed_throughout(detector, shared):
-    path = str(min((shared / "voxceleb2_clips").glob("*/*.mp4")))
-    assert {one.status for one in locate(detector, [Wanted(path, f) for f in range(0, 100, 10)], 1600)} == {"detected"}
+def test_real_photos_upside_down_are_found_and_upright_ones_left_alone(tmp_path, detector, shared):
+    photos = sorted((shared / "lfw_200/images").glob("*/*.jpg"))[:100:10]
+    for number, photo in enumerate(photos):
+        Image.open(photo).rotate(180).save(tmp_path / f"{number}.png")
+    upright = locate(detector, [Wanted(str(photo)) for photo in photos])
+    turned = locate(detector, [Wanted(str(tmp_path / f"{number}.png")) for number in range(10)])
+    assert [one.search for one in upright + turned] == [None] * 10 + ["turned"] * 10
+    np.testing.assert_allclose([249 - one.points for one in turned], [one.points for one in upright], atol=0.01)
+
+
+def test_real_faces_that_fill_the_frame_are_found(tmp_path, detector, shared):
+    reference, paths = pl.read_csv(shared / "lfw_200/reference_landmarks.csv")[::50], []
+    for number, name in enumerate(reference["path"]):
+        paths.append(str(tmp_path / f"{number}.png"))
+        Image.open(shared / "lfw_200/images" / name).crop((88, 96, 162, 176)).resize((148, 160)).save(paths[-1])
+    found, expected = locate(detector, list(map(Wanted, paths))), reference.drop("path").to_numpy().reshape(-1, 5, 2)
+    errors = [
+        np.linalg.norm(one.points / 2 + (88, 96) - points, axis=1).mean() / np.linalg.norm(points[0] - points[1])
+        for one, points in zip(found, expected, strict=True)
+        if one.status == "detected"
+    ]
+    assert len(errors) >= 19 and max(errors) < 0.25 and "border" in {one.search for one in found}

@@ -1,0 +1,94 @@
+"""What a detector is shown of a picture, and the way back from there to the picture's pixels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from setfr.faces.align import Floats, centres_and_sides
+from setfr.faces.choose import Detections
+from setfr.faces.images import ImageError, Pixels
+
+MIN_BOX_SIDE = 8
+
+
+@dataclass(frozen=True)
+class View:
+    """A point (x, y) of `unturned` is the picture's `origin + scale * (x, y)`. The detector sees `pixels`."""
+
+    unturned: Pixels
+    scale: Floats
+    origin: Floats
+    box: Floats | None = None
+    """The given box that this is a view of, clipped to the picture."""
+    turns: int = 0
+    """Quarter turns anticlockwise."""
+
+    @property
+    def pixels(self) -> Pixels:
+        return np.ascontiguousarray(np.rot90(self.unturned, self.turns))
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.array(self.unturned.shape[1::-1])
+
+    def in_picture(self, seen: Detections) -> Detections:
+        for turn in reversed(range(self.turns)):
+            seen = seen.turned_back(self.size[turn % 2])
+        return seen.moved(self.scale, self.origin)
+
+    def turned(self, turns: int) -> View:
+        return replace(self, turns=turns)
+
+    def resized(self, factor: float) -> View:
+        shown = np.maximum(np.round(self.size * factor), 1).astype(int)
+        return replace(self, unturned=_resize(self.unturned, shown), scale=self.scale * self.size / shown)
+
+    def bordered(self, side: int) -> View:
+        """In the middle of a black square."""
+        (left, top), (width, height) = (side - self.size) // 2, self.size
+        square = np.zeros((side, side, 3), np.uint8)
+        square[top : top + height, left : left + width] = self.unturned
+        return replace(self, unturned=square, origin=self.origin - self.scale * (left, top))
+
+
+def whole_view(picture: Pixels, min_face: int, max_side: int) -> View:
+    view = View(picture, np.ones(2), np.zeros(2))
+    if view.size.min() < min_face:
+        width, height = view.size
+        raise ImageError(f"The picture is {width} x {height}; the smallest face is {min_face} pixels.", "too_small")
+    return view.resized(min(1, max_side / view.size.max()))
+
+
+def box_view(picture: Pixels, given: Floats, side: int) -> View:
+    """A square of twice the box's long side, as `side` pixels."""
+    size = np.array(picture.shape[1::-1])
+    box = np.clip(given, 0, np.tile(size, 2))
+    centre, sides = centres_and_sides(box)
+    given_sides = centres_and_sides(given)[1]
+    if not given_sides.min() >= MIN_BOX_SIDE:
+        raise ImageError(f"The box is {given_sides[0]:g} x {given_sides[1]:g} pixels.", "too_small")
+    if sides.min() < MIN_BOX_SIDE or sides.prod() < given_sides.prod() / 4:
+        raise ImageError(
+            f"The box lies past the edge of the {size[0]} x {size[1]} picture. "
+            "Give boxes in pixels, after EXIF rotation.",
+            "box_outside",
+        )
+    reach = max(sides.max(), MIN_BOX_SIDE)
+    low = np.maximum(np.floor(centre - reach), 0).astype(int)
+    high = np.minimum(np.ceil(centre + reach), size).astype(int)
+    shown = np.clip(np.round((high - low) * side / (2 * reach)), 1, side).astype(int)
+    pixels = np.zeros((side, side, 3), np.uint8)
+    pixels[: shown[1], : shown[0]] = _resize(picture[low[1] : high[1], low[0] : high[0]], shown)
+    return View(pixels, (high - low) / shown, low.astype(float), box)
+
+
+def _resize(picture: Pixels, size: np.ndarray) -> Pixels:
+    import cv2
+
+    width, height = size.tolist()
+    if (height, width) == picture.shape[:2]:
+        return picture
+    method = cv2.INTER_AREA if width < picture.shape[1] else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(picture, (width, height), interpolation=method), dtype=np.uint8)

@@ -1,0 +1,122 @@
+"""The part of `detect` that runs in a Dask thread or worker. A process loads each model once."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import polars as pl
+
+from setfr import hardware
+from setfr.errors import InputError
+from setfr.faces import findings
+from setfr.faces.columns import BOX
+from setfr.faces.detectors import Detector
+from setfr.faces.follow import follow
+from setfr_stages.engine.job import Execution
+from setfr_stages.engine.originals import Originals
+from setfr_stages.engine.plans import DetectPlan
+from setfr_stages.engine.reads import changed
+from setfr_stages.storage.detect import FindingStore
+from setfr_stages.storage.hashes import file_sha256
+
+if TYPE_CHECKING:
+    from setfr.encoders.recogniser import Recogniser
+
+Work = Callable[[pl.DataFrame, Originals, DetectPlan, Execution, FindingStore], None]
+T = TypeVar("T")
+_lock = threading.Lock()
+_loaded: dict[str, Any] = {}
+
+
+def detect_shard(
+    shard: pl.DataFrame, originals: Originals, plan: DetectPlan, execution: Execution, store: FindingStore
+) -> None:
+    """Detect and store one shard's faces."""
+    from setfr.faces.locate import Wanted, locate
+
+    if not plan.detector:
+        import torch
+
+        torch.set_num_threads(1)  # Shards run side by side, which suits these small networks better.
+    wanted = [
+        Wanted(file, frame, None if left is None else (left, top, right, bottom))
+        for file, frame, left, top, right, bottom in shard.select("file", "frame", *BOX).iter_rows()
+    ]
+    found = findings.as_table(locate(_once(_detector, plan, execution), wanted, plan.detect.max_side))
+    originals.check()
+    store.append(shard.select("key").hstack(found))
+
+
+def follow_shard(
+    frames: pl.DataFrame, originals: Originals, plan: DetectPlan, execution: Execution, store: FindingStore
+) -> None:
+    """Store the subject's face, or that there is none, for each of one video's frames."""
+    if frames["seen"].is_not_null().any():
+        recogniser = _once(_recogniser, plan, execution)
+        frames = follow(frames, partial(recogniser.embed, frames["file"][0]), recogniser.likeness)
+    originals.check()
+    store.append(frames.select("key", *findings.FINDING))
+
+
+def unload() -> None:
+    with _lock:
+        _loaded.clear()
+    hardware.release_memory()
+
+
+@contextmanager
+def torch_threads_restored(plan: DetectPlan) -> Iterator[None]:
+    """Shards limit PyTorch to one thread; training later in this process wants them all."""
+    if plan.detector:
+        yield
+        return
+    import torch
+
+    threads = torch.get_num_threads()
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _once(load: Callable[[DetectPlan, Execution], T], plan: DetectPlan, execution: Execution) -> T:
+    with _lock:
+        if _loaded.get("for") != (load, plan, execution):
+            _loaded.update({"for": (load, plan, execution), "model": load(plan, execution)})
+        return _loaded["model"]
+
+
+def _detector(plan: DetectPlan, execution: Execution) -> Detector:
+    if not plan.detector:
+        from setfr.faces.mtcnn import Mtcnn
+
+        return Mtcnn(plan.detect.min_face, plan.detect.thresholds, execution.device)
+    from setfr.faces.scrfd import Scrfd
+
+    with _as_planned({plan.detector.path: plan.detector.sha256}):
+        return Scrfd(plan.detector.path, plan.detect.min_face, execution.device)
+
+
+def _recogniser(plan: DetectPlan, execution: Execution) -> "Recogniser":
+    from setfr.encoders.encoder import Encoder
+    from setfr.encoders.recogniser import Recogniser
+
+    assert plan.encoder
+    with _as_planned(plan.encoder.files):
+        encoder = Encoder(replace(plan.encoder.spec(), flip=False, compile=False), execution.placement())
+    return Recogniser(encoder, plan.encoder.crop.kind)
+
+
+@contextmanager
+def _as_planned(files: dict[str, str]) -> Iterator[None]:
+    """Or another model's findings would be stored for good under this one's hash."""
+    if absent := [path for path in files if not Path(path).exists()]:
+        raise InputError(f"detect has faces to find, and {absent[0]} is not there. Bring the model back.")
+    yield
+    for path, sha256 in files.items():
+        if file_sha256(Path(path)) != sha256:
+            raise changed(path)

@@ -1,0 +1,56 @@
+import numpy as np
+import onnx
+import pytest
+from PIL import Image
+
+from setfr.errors import InputError
+from setfr.faces.images import read_image
+from setfr.faces.locate import Wanted, locate
+from setfr.faces.scrfd import Scrfd
+
+
+@pytest.fixture(scope="module")
+def model(shared):
+    return str(shared / "models/scrfd_2.5g.onnx")
+
+
+@pytest.fixture(scope="module")
+def photos(shared):
+    return [read_image(path) for path in sorted((shared / "lfw_200/images").glob("*/*.jpg"))[:4]]
+
+
+def test_it_finds_what_insightfaces_own_class_finds(model, photos):
+    theirs = pytest.importorskip("insightface.model_zoo.scrfd").SCRFD(model)
+    theirs.prepare(-1)
+    pictures = [photos[0], np.hstack(photos[:2])[:, :480][:240], np.vstack(photos[2:]), photos[3][75:175, 75:175]]
+    for picture, ours in zip(pictures, Scrfd(model)(pictures), strict=True):
+        boxes, points = theirs.detect(np.ascontiguousarray(picture[..., ::-1]))
+        assert len(ours) == len(boxes) > 0
+        np.testing.assert_allclose(np.column_stack([ours.boxes, ours.scores]), boxes, atol=1e-2)
+        np.testing.assert_allclose(ours.points, points, atol=1e-2)
+
+
+def test_outputs_may_lack_the_batch_axis(model, photos, tmp_path):
+    flat = onnx.load(model)
+    for output in flat.graph.output:
+        columns = output.type.tensor_type.shape.dim[-1].dim_value
+        flat.graph.node.append(onnx.helper.make_node("Flatten", [output.name], [f"flat {output.name}"], axis=2))
+        output.CopyFrom(
+            onnx.helper.make_tensor_value_info(f"flat {output.name}", onnx.TensorProto.FLOAT, [None, columns])
+        )
+    onnx.save(flat, tmp_path / "flat.onnx")
+    (ours,), (expected,) = (Scrfd(str(path))(photos[:1]) for path in (tmp_path / "flat.onnx", model))
+    np.testing.assert_array_equal(ours.points, expected.points)
+
+
+def test_a_turned_photo_gives_its_upright_face(model, photos, tmp_path):
+    for turns in (0, 1, 2):
+        Image.fromarray(np.rot90(photos[0], turns)).save(tmp_path / f"{turns}.png")
+    upright, sideways, inverted = locate(Scrfd(model), [Wanted(str(tmp_path / f"{turns}.png")) for turns in (0, 1, 2)])
+    assert (upright.search, sideways.search, inverted.search) == (None, "turned", "turned")
+    np.testing.assert_allclose(249 - inverted.points, upright.points, atol=1e-3)
+
+
+def test_another_kind_of_model_is_refused(shared):
+    with pytest.raises(InputError, match="no SCRFD model with landmarks"):
+        Scrfd(str(shared / "models/mobilefacenet.onnx"))
