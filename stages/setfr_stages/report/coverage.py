@@ -18,6 +18,8 @@ _PEOPLE = {"test": "Test", "val": "Validation", "train": "Training", "unlabelled
 _USED = {"detected": "detected", "given": "given", FALLBACK: "fallen back"}
 _MEANINGS = {
     "detected": "Found by the detector",
+    "turned": "Found by a second search, with the picture turned",
+    "border": "Found by a second search, with a border added",
     "given": "Given by the dataset",
     FALLBACK: "Not found; the dataset's box was used",
     "no_face": "No face found",
@@ -34,15 +36,22 @@ class Coverage:
     """Counts of distinct faces by outcome, the first `LISTED` of those that went wrong, and some that fell back."""
 
     outcomes: list[dict[str, Any]]
+    searched_again: int
     problems: int
     listed: list[dict[str, Any]]
     fallbacks: list[int]
 
 
+def read_statuses(inputs: Inputs) -> pl.DataFrame:
+    """Every face's, with its `detail` and any second `search` that found it."""
+    return inputs.statuses("detail").hstack(inputs.detect.faces("search"))
+
+
 def read_coverage(job: Job[ReportPlan], faces: pl.DataFrame) -> Coverage:
-    """`faces` are the dataset's statuses, with their `detail`."""
-    meaning = pl.col("status").replace(_MEANINGS).alias("meaning")
-    outcomes = faces.group_by("status", "usable").len("count").with_columns(meaning)
+    """`faces` are from `read_statuses`."""
+    found_again = pl.when("usable").then("search")
+    meaning = pl.coalesce(found_again, "status").replace(_MEANINGS).alias("meaning")
+    outcomes = faces.group_by("status", "usable", "search").len("count").group_by(meaning, "usable").agg(pl.sum("count"))
     problems = faces.filter((pl.col("status") == FALLBACK) | ~pl.col("usable")).sort("usable", "face")
     listed = []
     if problems.height and job.plan.report.faces:
@@ -51,6 +60,7 @@ def read_coverage(job: Job[ReportPlan], faces: pl.DataFrame) -> Coverage:
     fallen = problems.filter("usable")["face"]
     return Coverage(
         outcomes=outcomes.sort("usable", "count", "meaning", descending=[True, True, False]).to_dicts(),
+        searched_again=faces.select(found_again.count()).item(),
         problems=problems.height,
         listed=listed,
         fallbacks=fallen[np.linspace(0, len(fallen) - 1, min(FALLBACKS_SHOWN, len(fallen))).astype(int)].to_list(),

@@ -10,7 +10,7 @@ from setfr_stages.engine.plans import ReportPlan
 from setfr_stages.report.burstiness import accuracy_chart, degree_chart
 from setfr_stages.report.bursts import FACES_SHOWN, GROUPS_SHOWN, burstiest, most_reweighted, read_bursts
 from setfr_stages.report.charts import cmc_chart, roc_chart
-from setfr_stages.report.coverage import read_coverage, read_tallies
+from setfr_stages.report.coverage import read_coverage, read_statuses, read_tallies
 from setfr_stages.report.explanation import explain
 from setfr_stages.report.mistakes import read_mistakes
 from setfr_stages.report.portraits import place_of, read_portraits, shared_folder
@@ -23,6 +23,7 @@ from setfr_stages.report.provenance import (
 )
 from setfr_stages.report.rendering import render
 from setfr_stages.report.thumbnails import contact_sheet, has_images
+from setfr_stages.report.videos import read_videos
 from setfr_stages.storage.baselines import read_baselines
 from setfr_stages.storage.places import IDENTITIES
 from setfr_stages.storage.report import ReportFolder
@@ -36,7 +37,7 @@ def run(job: Job[ReportPlan]) -> None:
     settings, encoder = job.plan.settings, job.plan.encoder
     private = not job.plan.report.faces
     metrics = job.inputs.evaluate.metrics()
-    templates, statuses = _templates(job), job.inputs.statuses("detail")
+    templates, statuses = _templates(job), read_statuses(job.inputs)
     tallies = read_tallies(job, statuses, templates)
     page = render(
         "report.html",
@@ -51,6 +52,7 @@ def run(job: Job[ReportPlan]) -> None:
         aggregate=settings.aggregate,
         settings=settings_rows(_settings_used(job), private),
         tallies=tallies,
+        videos=read_videos(job),
         baselines=read_baselines(job.out),
         **_accuracy(job, metrics),
         **_burstiness(job, metrics, templates.filter(split="test")),

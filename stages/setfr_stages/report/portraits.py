@@ -29,7 +29,7 @@ def read_portraits(job: Job[ReportPlan], faces: Iterable[int], statuses: pl.Data
         row["face"]: Portrait(
             pictures.get(row["face"]),
             place_of(row["path"], row["frame"]) if job.plan.report.faces else None,
-            "box" if row["status"] == FALLBACK else None,
+            "box" if row["status"] == FALLBACK else row["search"],
         )
         for row in shown.join(statuses, on="face").iter_rows(named=True)
     }

@@ -5,12 +5,13 @@ import io
 from collections.abc import Iterable
 
 import polars as pl
+from numpy.typing import ArrayLike
 
 from setfr.faces.columns import MATRIX
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.plans import ReportPlan
 
-_SIDE, _QUALITY = 80, 78  # At most about 5 KB a face as text, even for noise.
+SIDE, _QUALITY = 80, 78  # At most about 5 KB a face as text, even for noise.
 _SHEET_BYTES = 500_000
 
 
@@ -24,22 +25,25 @@ def read_thumbnails(job: Job[ReportPlan], faces: Iterable[int]) -> dict[int, str
     wanted = sorted(set(faces))
     if not wanted or not has_images(job):
         return {}
+    table = job.inputs.crops().filter(pl.col("face").is_in(wanted)).drop_nulls(["path", *MATRIX])
+    pictures = cut_thumbnails(job, table, table.select(MATRIX).to_numpy(order="c"), job.inputs.align.size)
+    return {face: picture for face, picture in zip(table["face"], pictures, strict=True) if picture}
+
+
+def cut_thumbnails(job: Job[ReportPlan], faces: pl.DataFrame, matrices: ArrayLike, size: int) -> list[str | None]:
+    """Of each `path` and `frame`, by its transform to a crop of `size`. None where the file cannot be read."""
     from PIL import Image
 
     from setfr.faces.crops import read_crops
 
-    root, size = job.inputs.index.root, job.inputs.align.size
-    table = job.inputs.crops().filter(pl.col("face").is_in(wanted)).drop_nulls(["path", *MATRIX])
-    matrices = table.select(MATRIX).to_numpy(order="c").reshape(-1, 2, 3)
-    crops = read_crops([root / path for path in table["path"]], table["frame"].to_list(), matrices, size)
-    pictures = {}
-    for face, crop in zip(table["face"], crops, strict=True):
-        if not isinstance(crop, Exception):
-            buffer = io.BytesIO()
-            small = Image.fromarray(crop).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
-            small.save(buffer, "JPEG", quality=_QUALITY, optimize=True)
-            pictures[face] = _data_uri(buffer.getvalue())
-    return pictures
+    def thumbnail(crop: Image.Image) -> str:
+        buffer = io.BytesIO()
+        crop.resize((SIDE, SIDE), Image.Resampling.BICUBIC).save(buffer, "JPEG", quality=_QUALITY, optimize=True)
+        return _data_uri(buffer.getvalue())
+
+    root = job.inputs.index.root
+    crops = read_crops([root / path for path in faces["path"]], faces["frame"].to_list(), matrices, size)
+    return [None if isinstance(crop, Exception) else thumbnail(Image.fromarray(crop)) for crop in crops]
 
 
 def contact_sheet(job: Job[ReportPlan]) -> str | None:

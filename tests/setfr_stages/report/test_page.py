@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from setfr_stages.engine.plans import ReportPlan
-from setfr_stages.report import bursts, run, thumbnails
-from setfr_stages.report.coverage import FALLBACKS_SHOWN, read_coverage
+from setfr_stages.report import bursts, run, thumbnails, videos
+from setfr_stages.report.coverage import FALLBACKS_SHOWN, read_coverage, read_statuses
 from setfr_stages.report.page import REWEIGHTED_SHOWN
 from setfr_stages.settings.report import ReportSettings
 from setfr_stages.storage.files import read_json, write_json
@@ -155,8 +155,8 @@ def test_pairs_judged_correctly_are_not_passed_off_as_errors(job):
 
 
 def test_faces_lost_in_extract_are_counted_and_listed(job):
-    coverage = read_coverage(job, job.inputs.statuses("detail"))
-    assert [row["count"] for row in coverage.outcomes] == [5, 1, 1, 1]
+    coverage = read_coverage(job, read_statuses(job.inputs))
+    assert [row["count"] for row in coverage.outcomes] == [4, 1, 1, 1, 1]
     listed = [(row["face"], row["status"]) for row in coverage.listed]
     assert listed == [(6, "no_face"), (7, "unreadable"), (3, "box_fallback")]
 
@@ -178,8 +178,24 @@ def test_test_validation_and_training_faces_are_counted_apart(job):
     assert text.index("5 test faces 4 detected 1 fallen back 0 failed") < text.index("1:1 verification")
 
 
+def test_a_video_whose_subject_is_in_doubt_is_flagged_and_shown_first(job):
+    text = Page(job).text
+    assert text.index("In 1 video, the wrong person may have been kept") < text.index("1:1 verification")
+    assert (
+        "Someone else was seen in 2 of 3 videos. "
+        "secret_2.png 20 frames searched Kept seen in 5 frames Dropped seen in 4 frames, about as many as the one kept "
+        "secret_1.png 20 frames searched Kept seen in 20 frames Dropped seen in 8 frames Dropped seen in 1 frame "
+        "And 1 more dropped."
+    ) in text
+
+
+def test_a_face_that_took_a_second_search_is_counted_and_marked(job):
+    text = Page(job).text
+    assert "second search to detect 1 face," in text and text.count("turned 0.17") == 1
+
+
 def test_without_images_the_weights_are_drawn_alone(job):
-    assert Page(job).count("img") == 4 + (5 + 2 + 5) + 1 + 1  # the burst, three pairs, a fallback, the sheet
+    assert Page(job).count("img") == 4 + (5 + 2 + 5) + (2 + 3) + 1 + 1  # burst, pairs, videos, fallback, sheet
     precomputed = job.plan.encoder.model_copy(update={"name": "precomputed"})
     page = Page(replace(job, plan=job.plan.model_copy(update={"encoder": precomputed})))
     assert page.count("img") == 0 and "3.48 gained by quality" in page.text
@@ -212,8 +228,9 @@ def test_the_largest_settings_stay_under_5_mb_even_with_noise_for_faces(job):
     limits = {name: field.get("maximum") for name, field in ReportSettings.model_json_schema()["properties"].items()}
     count = (
         (limits["burstiest"] + REWEIGHTED_SHOWN) * bursts.FACES_SHOWN + limits["errors"] * 2 * 2 * 4 + FALLBACKS_SHOWN
+    count += videos.VIDEOS_SHOWN * videos.PEOPLE_SHOWN * 3
     )
-    picture = max(map(len, thumbnails.read_thumbnails(job, range(6)).values())) + 600  # with its markup
+    picture = max(map(len, thumbnails.read_thumbnails(job, range(6)).values())) + 1200  # with its markup
     assert count * picture + len(thumbnails.contact_sheet(job)) + 500_000 < 5_000_000
 
 
