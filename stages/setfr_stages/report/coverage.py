@@ -51,7 +51,9 @@ def read_coverage(job: Job[ReportPlan], faces: pl.DataFrame) -> Coverage:
     """`faces` are from `read_statuses`."""
     found_again = pl.when("usable").then("search")
     meaning = pl.coalesce(found_again, "status").replace(_MEANINGS).alias("meaning")
-    outcomes = faces.group_by("status", "usable", "search").len("count").group_by(meaning, "usable").agg(pl.sum("count"))
+    outcomes = (
+        faces.group_by("status", "usable", "search").len("count").group_by(meaning, "usable").agg(pl.sum("count"))
+    )
     problems = faces.filter((pl.col("status") == FALLBACK) | ~pl.col("usable")).sort("usable", "face")
     listed = []
     if problems.height and job.plan.report.faces:

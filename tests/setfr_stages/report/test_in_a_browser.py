@@ -77,7 +77,7 @@ methods: [mean, gmp]
 COMMANDS = {
     "compare": lambda study: compare(study, ["mean", "gmp", f"{LONG}:aggregate.lambda=9"]),
     "sweep": lambda study: sweep(study, ["aggregate.lambda=0.1,1,9"], "mean"),
-    "sweep grid": lambda study: sweep(study, ["aggregate.lambda4=0,5", "aggregate.lambda=0.1,0.25,0.5,1,2.5,5,9,99"]),
+    "sweep grid": lambda study: sweep(study, ["aggregate.lambda4=0,5", "aggregate.lambda=0.001,0.00375,0.0125,0.375,1.25"]),
     "suite": lambda study: run_suite(study, study.parent / "suite.yaml"),
 }
 

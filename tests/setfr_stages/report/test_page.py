@@ -226,10 +226,8 @@ def test_the_largest_settings_stay_under_5_mb_even_with_noise_for_faces(job):
     noise = Image.fromarray(rng.integers(0, 256, (1500, 1500, 3), np.uint8))
     noise.save(job.inputs.align.path / "contact_sheet.jpg", quality=95)
     limits = {name: field.get("maximum") for name, field in ReportSettings.model_json_schema()["properties"].items()}
-    count = (
-        (limits["burstiest"] + REWEIGHTED_SHOWN) * bursts.FACES_SHOWN + limits["errors"] * 2 * 2 * 4 + FALLBACKS_SHOWN
-    count += videos.VIDEOS_SHOWN * videos.PEOPLE_SHOWN * 3
-    )
+    count = (limits["burstiest"] + REWEIGHTED_SHOWN) * bursts.FACES_SHOWN + limits["errors"] * 2 * 2 * 4
+    count += FALLBACKS_SHOWN + videos.VIDEOS_SHOWN * videos.PEOPLE_SHOWN * 3
     picture = max(map(len, thumbnails.read_thumbnails(job, range(6)).values())) + 1200  # with its markup
     assert count * picture + len(thumbnails.contact_sheet(job)) + 500_000 < 5_000_000
 

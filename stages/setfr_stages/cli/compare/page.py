@@ -6,7 +6,7 @@ from dataclasses import replace
 from setfr.evaluation.readings import UNSUPPORTED
 from setfr_stages.cli.compare.tables import Table
 
-_LETTERS_ACROSS, _PADDING = 72, 2  # beside the rows' names, on A4 upright
+_LETTERS_ACROSS, _PADDING = 70, 2  # beside the rows' names, on A4 upright
 _LONGEST = 20  # Anything longer is wrapped.
 
 
@@ -24,15 +24,20 @@ def by_support(tables: Sequence[Table]) -> tuple[list[Table], list[Table]]:
 
 
 def pieces(table: Table) -> Iterator[Table]:
-    """Runs of its columns, to stand one under another."""
-    run, letters = list[int](), 0
-    for column in _columns(table):
-        if run and letters + _width(table, column) > _LETTERS_ACROSS:
+    """Runs of its columns, to stand one under another. It stays whole if names alone do not tell its rows apart."""
+    run, letters, named = list[int](), 0, len(dict(table.rows)) == len(table.rows)
+    for column, width in enumerate(widths(table)):
+        if named and run and letters + width > _LETTERS_ACROSS:
             yield _only(table, run)
             run, letters = [], 0
         run.append(column)
-        letters += _width(table, column)
+        letters += width
     yield _only(table, run)
+
+
+def widths(table: Table) -> list[int]:
+    """In letters, of the columns after the rows' names."""
+    return [_width(table, column) for column in _columns(table)]
 
 
 def _width(table: Table, column: int) -> int:

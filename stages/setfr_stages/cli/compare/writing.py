@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from setfr_stages.cli.compare import formats
 from setfr_stages.cli.compare.arguments import Grid
-from setfr_stages.cli.compare.page import by_support, pieces
+from setfr_stages.cli.compare.page import by_support, pieces, widths
 from setfr_stages.cli.compare.plots import curve_plots, drawn_variants, sweep_plot
 from setfr_stages.cli.compare.results import Comparison
 from setfr_stages.cli.compare.running import Row
@@ -74,6 +74,7 @@ def write(findings: Findings, out: ComparisonFolder, only_summaries: bool = Fals
         tables=[*findings.summaries, *sound],
         unsupported=unsupported,
         pieces=pieces,
+        widths=widths,
         swept=swept,
         curves={title: chart for one in tested for title, chart in _charts(one).items()},
         figures=figures,
