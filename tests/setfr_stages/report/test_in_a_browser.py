@@ -77,7 +77,9 @@ methods: [mean, gmp]
 COMMANDS = {
     "compare": lambda study: compare(study, ["mean", "gmp", f"{LONG}:aggregate.lambda=9"]),
     "sweep": lambda study: sweep(study, ["aggregate.lambda=0.1,1,9"], "mean"),
-    "sweep grid": lambda study: sweep(study, ["aggregate.lambda4=0,5", "aggregate.lambda=0.001,0.00375,0.0125,0.375,1.25"]),
+    "sweep grid": lambda study: sweep(
+        study, ["aggregate.lambda4=0,5", "aggregate.lambda=0.001,0.00375,0.0125,0.375,1.25"]
+    ),
     "suite": lambda study: run_suite(study, study.parent / "suite.yaml"),
 }
 
