@@ -42,7 +42,6 @@ class Study:
     def __init__(self, space, photos, write_encoder, seed):
         self.space, self.random, self.write_encoder = space, random.Random(seed), write_encoder
         self.originals, self.rows, self.count = [photo for person in photos for photo in person], [], 0
-        shutil.rmtree(space.root / "data_manifests")
         (space.root / "people").mkdir()
         for number in range(48):
             self.add_photo(number // 6, number % 3)

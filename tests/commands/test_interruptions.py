@@ -24,10 +24,15 @@ def settings(tmp_path_factory, write_folder, write_encoder):
 
 
 @pytest.fixture(scope="module")
-def unbroken(new_workspace, settings):
+def whole_run(new_workspace, settings):
     space = new_workspace()
     space.evaluate(settings)
-    return vectors(space)
+    return space
+
+
+@pytest.fixture(scope="module")
+def unbroken(whole_run):
+    return vectors(whole_run)
 
 
 def vectors(space):
@@ -56,14 +61,14 @@ def test_ctrl_c_sigterm_and_kill_9_lose_no_finished_shard_and_leave_no_process(n
         assert not (space.root / "data/eval/detect/stamp.json").exists()
         finished = shards(space, "detect")
     assert sum(len(read_table(shard)) for shard in finished) < FACES
-    space.run()
+    space.run("stage=aggregate")
     assert set(finished) < set(shards(space, "detect"))
     assert sum(len(read_table(shard)) for shard in shards(space, "detect")) == FACES
     np.testing.assert_allclose(vectors(space), unbroken, atol=1e-5)
 
 
-def test_a_full_disk_in_extract_is_resumed(new_workspace, settings, unbroken, monkeypatch):
-    space, append = new_workspace(), ShardStore.append
+def test_a_full_disk_in_extract_is_resumed(whole_run, settings, unbroken, tmp_path, monkeypatch):
+    space, append = whole_run.copy(tmp_path / "detected", without=["extract-*", "variants"]), ShardStore.append
     monkeypatch.setattr("setfr_stages.extract.images.CPU_SHARD", 32)
 
     def fills_up(store, table):
@@ -92,7 +97,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(new_workspace, set
         processes += [space.start("dask", "worker", address, *loopback, "--nthreads=1", "--no-nanny") for _ in range(2)]
         for worker in processes[1:]:
             assert any("Registered to" in line for line in worker.stdout)
-        processes.append(run := space.start("setfr-pipe", "run", *settings, f"dask.scheduler={address}"))
+        processes.append(
+            run := space.start("setfr-pipe", "run", *settings, f"dask.scheduler={address}", "stage=aggregate")
+        )
         wait_for(lambda: shards(space, "detect"), run)
         processes[1].kill()
         output = run.communicate(timeout=180)[0]
@@ -147,5 +154,5 @@ def test_a_file_that_changes_under_a_stage_voids_its_result(new_workspace, setti
         "    return setfr.Pooled(sets.faces.sum(-2), sets.quality, None)\n"
     )
     with pytest.raises(InputError, match="changed during the run"):
-        space.evaluate([*settings, f"aggregate.method={plugin}:pool"])
+        space.evaluate([*settings, "dataset.aligned=true", f"aggregate.method={plugin}:pool"])
     assert not list(space.root.glob(".work/variants/aggregate-*/stamp.json"))

@@ -14,7 +14,6 @@ AWAY = "None of the dataset's images is there"
 def study(new_workspace, write_folder, write_encoder):
     """Its photos, model and plug-in are inside it. Git has the plug-in, and a remote has the results."""
     study = new_workspace("study [1]", git=True)
-    shutil.rmtree(study.root / "data_manifests")
     write_folder(study.root / "people", people=4, faces=2)
     write_folder(study.root / "others", people=8, faces=1)
     write_encoder(study.root / "model.onnx", seed=0)
@@ -23,7 +22,9 @@ def study(new_workspace, write_folder, write_encoder):
         ignored.write("/people/\n/others/\n/model.onnx\n")
     data = ["dataset=folder", f"dataset.root={study.root}/people", "encoder=onnx", "encoder.path=model.onnx"]
     data += ["train.dataset=folder", "train.dataset.root=others", "train.unrelated_ids=true", "train.steps=4"]
-    study.run(*data, "aggregate.method=mine.py:pool", "aggregate.quality=attention")
+    data += ["aggregate.method=mine.py:pool", "aggregate.quality=attention"]
+    study.warm(*data)
+    study.run(*data)
     study.call("dvc", "remote", "add", "--default", "disk", study.root.parent / "remote")
     study.call("sh", "-c", "git add . && git commit -m Study && dvc push")
     return study
@@ -45,11 +46,12 @@ def test_a_clone_embeds_only_the_photo_that_is_added(study, clone, sample_photos
     photo = min(clone.root.glob("people/*/*/*"))
     photo.unlink()
     with clone.without_models():
-        assert "1 of the 24 photos and videos of the last run are gone" in clone.run()
+        assert "1 of the 24 photos and videos of the last run are gone" in clone.run("stage=aggregate")
     np.testing.assert_allclose(clone.vectors()[1:], study.vectors()[1:], atol=1e-6)
     shutil.copyfile(sample_photos[20][0], photo)
-    clone.run("stage=extract")
-    assert clone.embedded() == 1
+    clone.evaluate([])
+    [record] = clone.root.glob(".work/variants/extract@eval-*/extract.json")
+    assert clone.read(record)["embedded"] == 1
 
 
 def test_a_clone_with_no_images_and_no_model_pools_compares_and_says_so(study, clone):
