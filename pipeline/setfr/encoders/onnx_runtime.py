@@ -48,7 +48,7 @@ class OnnxRunner:
         self.provider = providers[0]
         self.notes: list[str] = []
         """What trying the model showed, and its results must be read with."""
-        self.session = _open_session(spec.path, providers, options or {}, gpu)
+        self.session = open_session(spec.path, providers, options or {}, gpu)
         inputs = self.session.get_inputs()
         shape = inputs[0].shape if len(inputs) == 1 else []
         if len(shape) != 4 or inputs[0].type not in _INPUT_TYPES:
@@ -128,7 +128,7 @@ def tensorrt_options(reference: OnnxRunner, batch: int, chosen: Mapping[str, Any
     return {**options, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(folder), **chosen}
 
 
-def _open_session(
+def open_session(
     path: str, providers: Sequence[str], options: Mapping[str, Mapping[str, Any]], gpu: int
 ) -> onnxruntime.InferenceSession:
     available = onnxruntime.get_available_providers()

@@ -42,6 +42,8 @@ PINS = {
 class DownloadError(InputError):
     """A model could not be fetched."""
 
+    reason = ""
+
 
 def cache_folder() -> Path:
     """`$SETFR_CACHE`, else `setfr` in the user's cache folder."""
@@ -204,6 +206,8 @@ def _external_locations(model: Path) -> list[str]:
 
 def _download_error(source: str, error: BaseException) -> DownloadError:
     reason = first_line(error.__cause__ or error)
-    return DownloadError(
+    failure = DownloadError(
         f"Could not download {source} ({reason}). Fetch it another way, and set encoder.path to the file or its folder."
     )
+    failure.reason = reason
+    return failure

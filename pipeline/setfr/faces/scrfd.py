@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from setfr.encoders.onnx_runtime import CPU, CUDA, _open_session
+from setfr.encoders.onnx_runtime import CPU, CUDA, open_session
 from setfr.errors import InputError
 from setfr.faces.align import Floats, centres_and_sides
 from setfr.faces.choose import Detections, intersections, unsuppressed
@@ -96,9 +96,9 @@ class Scrfd:
 def _session(path: str, device: str) -> Any:
     if choose_device(device, "face detection", with_torch=False) == "cuda":
         try:
-            return _open_session(path, [CUDA], {}, 0)
+            return open_session(path, [CUDA], {}, 0)
         except DeviceError as error:
             if device == "cuda":
                 raise
             warnings.warn(f"There is a GPU, but SCRFD runs on the CPU. {error}", stacklevel=2)
-    return _open_session(path, [CPU], {}, 0)
+    return open_session(path, [CPU], {}, 0)

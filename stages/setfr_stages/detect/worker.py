@@ -19,9 +19,8 @@ from setfr.faces.follow import follow
 from setfr_stages.engine.job import Execution
 from setfr_stages.engine.originals import Originals
 from setfr_stages.engine.plans import DetectPlan
-from setfr_stages.engine.reads import changed
+from setfr_stages.engine.reads import check_loaded
 from setfr_stages.storage.detect import FindingStore
-from setfr_stages.storage.hashes import file_sha256
 
 if TYPE_CHECKING:
     from setfr.encoders.recogniser import Recogniser
@@ -113,10 +112,7 @@ def _recogniser(plan: DetectPlan, execution: Execution) -> "Recogniser":
 
 @contextmanager
 def _as_planned(files: dict[str, str]) -> Iterator[None]:
-    """Or another model's findings would be stored for good under this one's hash."""
     if absent := [path for path in files if not Path(path).exists()]:
         raise InputError(f"detect has faces to find, and {absent[0]} is not there. Bring the model back.")
     yield
-    for path, sha256 in files.items():
-        if file_sha256(Path(path)) != sha256:
-            raise changed(path)
+    check_loaded(files)

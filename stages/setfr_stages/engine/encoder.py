@@ -32,7 +32,7 @@ def resolve_encoder(
         resolved |= {"path": str(path), "sha256": sha256(path), "weight_files": {}}
     else:
         found = _sample_file(encoder) if sample else model_file(encoder)
-        path = found or stand_in.stand_in_file()
+        path = found or _stand_in_file(encoder)
         if found is None:
             resolved |= stand_in.CONVENTIONS
             resolved |= {"name": stand_in.REPOSITORY, "repository": stand_in.REPOSITORY}
@@ -79,6 +79,17 @@ def _sample_file(encoder: EncoderSettings) -> Path | None:
         return model_file(encoder)
     except sources.DownloadError:
         return None
+
+
+def _stand_in_file(encoder: EncoderSettings) -> Path:
+    """The stand-in's weights are nothing that `encoder.path` could name, so the way out is SFace."""
+    try:
+        return stand_in.stand_in_file()
+    except sources.DownloadError as error:
+        raise InputError(
+            f"The sample needs a model, and neither SFace nor its stand-in could be downloaded ({error.reason}). "
+            f"Fetch {encoder.file} of huggingface.co/{encoder.repository} another way, and set encoder.path to it."
+        ) from error
 
 
 def _if_not_as_pinned(encoder: EncoderSettings, sha256: str) -> str | None:

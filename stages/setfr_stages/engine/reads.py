@@ -18,5 +18,12 @@ def check_reads(plan: Plan, work: Path) -> None:
         raise changed(path)
 
 
+def check_loaded(files: dict[str, str]) -> None:
+    """Call this after loading a model, or another's results would be stored for good under its hash."""
+    for path, sha256 in files.items():
+        if file_sha256(Path(path)) != sha256:
+            raise InputError(f"{path} changed after this run was planned. Run the command again.")
+
+
 def changed(what: str | Path) -> InputError:
     return InputError(f"{what} changed during the run, so the result was not kept. Run the same command again.")

@@ -16,7 +16,10 @@ from setfr_stages.storage.first_release.rows import adopt_embeddings
 
 
 def tell_corrections(job: Job[ExtractPlan], store: EmbeddingStore, recipe: dict[str, Any], todo: pl.DataFrame) -> None:
-    encoder = job.plan.encoder
+    """`todo` has each crop's `key`, and the `plain_key` that it had before its file was read in another way."""
+    encoder, reread = job.plan.encoder, todo.filter(pl.col("key") != pl.col("plain_key"))["plain_key"]
+    if len(reread) and (count := int(reread.is_in(store.keys().implode()).sum())):
+        print(f"extract: 16-bit pictures and mirrored videos were misread, so {count:,} faces are embedded again.")
     if todo.is_empty() or encoder.crop.kind != "grown_box":
         return
     if count := _stored_too_tight(job, store, recipe, todo):

@@ -21,7 +21,7 @@ from setfr_stages.engine.tasks import run_shards
 from setfr_stages.extract import worker
 from setfr_stages.extract.check import check_encoder
 from setfr_stages.extract.corrections import tell_corrections
-from setfr_stages.storage.embeddings import EmbeddingStore, crop_keys
+from setfr_stages.storage.embeddings import EmbeddingStore, crop_keys, reread_keys
 from setfr_stages.storage.extract import ExtractFolder, Failure
 from setfr_stages.storage.first_release.rows import adopt_embeddings
 from setfr_stages.storage.shards import recipe_folder
@@ -53,9 +53,10 @@ def embed_faces(job: Job[ExtractPlan]) -> Extracted:
     crops = job.inputs.crops("file_size", "file_mtime", "file_sha256")
     faces = crops.filter("usable")
     faces = faces.with_columns(crop_keys(faces))
-    ExtractFolder(job.out).write_keys(faces)
     if RECIPE_VERSION == 1:
         adopt_embeddings(store, recipe, _lacking(faces, store), root)
+    faces = faces.with_columns(reread_keys(faces, store.keys(), root), plain_key="key")
+    ExtractFolder(job.out).write_keys(faces)
     lacking, failed = _lacking(faces, store), store.failures()["key"]
     todo = lacking.filter(~lacking["key"].is_in(failed.implode()) | to_try_again(lacking, failed, root))
     todo = todo.unique("key", keep="first", maintain_order=True).sort("path", "frame", maintain_order=True)

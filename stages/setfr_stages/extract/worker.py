@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,14 +15,13 @@ import polars as pl
 
 from setfr import hardware
 from setfr.encoders.spec import Placement
-from setfr.errors import InputError
 from setfr.faces.columns import MATRIX
 from setfr_stages.engine.job import Execution
 from setfr_stages.engine.originals import Originals
 from setfr_stages.engine.plans import ResolvedEncoder
 from setfr_stages.engine.progress import warn
+from setfr_stages.engine.reads import check_loaded
 from setfr_stages.storage.embeddings import EmbeddingStore
-from setfr_stages.storage.hashes import file_sha256
 
 if TYPE_CHECKING:
     from setfr.encoders.decoders import Decoders
@@ -60,7 +59,7 @@ class _Encoders:
         if self.on_gpu:
             self.all += [Encoder(spec, where, gpu, plain) for gpu in range(1, hardware.gpu_count())]
         if self.all[0].runner is not plain:  # The file has been read again.
-            _check_unchanged(work.encoder.files)
+            check_loaded(work.encoder.files)
         if not self.on_gpu:
             return
         if multiprocessing.current_process().daemon:
@@ -104,7 +103,7 @@ _reference: "tuple[ResolvedEncoder, OnnxRunner] | None" = None
 def placement(work: Work) -> Placement:
     how = work.execution
     share = work.faces // (1 if how.device == "cpu" else hardware.gpu_count() or 1)
-    return Placement(how.device, how.batch_size, tuple(how.providers), how.provider_options, share, how.workers)
+    return replace(how.placement(), faces=share, threads=how.workers)
 
 
 def reference(encoder: ResolvedEncoder) -> "OnnxRunner":
@@ -115,7 +114,7 @@ def reference(encoder: ResolvedEncoder) -> "OnnxRunner":
     with _lock:
         if _reference is None or _reference[0] != encoder:
             loaded = load_reference(encoder.spec())
-            _check_unchanged(encoder.files)
+            check_loaded(encoder.files)
             _reference = encoder, loaded
         return _reference[1]
 
@@ -161,10 +160,3 @@ def _encoders(work: Work) -> _Encoders:
             _loaded = None  # Frees the last model first. Shards that still run keep theirs.
             _loaded = _Encoders(work)
         return _loaded
-
-
-def _check_unchanged(hashes: dict[str, str]) -> None:
-    """Or another model's embeddings would be stored for good under this one's hash."""
-    for path, expected in hashes.items():
-        if file_sha256(Path(path)) != expected:
-            raise InputError(f"{path} changed after this run was planned. Run the command again.")

@@ -29,6 +29,7 @@ def test_a_working_set_up_passes_and_two_builds_do_not(examine, linear, monkeypa
     encoder = {"name": "onnx", "path": linear().path, "size": 16}
     fine, text = examine(encoder=encoder)
     assert fine
+    assert "mtcnn finds 4 of 4" in text
     assert "gives 8 numbers on CPUExecutionProvider" in text
     monkeypatch.setattr(machine.metadata, "version", lambda name: "1.0")
     fine, text = examine(encoder=encoder)
@@ -107,3 +108,11 @@ def test_the_list_of_exclusions_is_checked(examine, manifest, write):
     write("drop.csv", "template\n4\n")
     _, text = examine(dataset=manifest | {"exclude": "drop.csv"}, encoder={"name": "precomputed"})
     assert re.search(r"FAIL +dataset .*drop\.csv", text)
+
+
+def test_the_detector_that_the_settings_name_is_tried(examine, linear, shared):
+    encoder = {"name": "onnx", "path": linear().path, "size": 16}
+    detect = {"detector": "scrfd", "path": str(shared / "models/scrfd_2.5g.onnx")}
+    assert "scrfd finds 4 of 4" in examine(encoder=encoder, detect=detect)[1]
+    fine, text = examine(encoder=encoder, detect=detect | {"path": encoder["path"]})
+    assert not fine and "is no SCRFD model" in text

@@ -24,8 +24,8 @@ def resolve(tmp_path, own_cache_and_no_gpu):
     return run
 
 
-@pytest.fixture(autouse=True)
-def no_real_stand_in(monkeypatch, linear):
+@pytest.fixture
+def small_stand_in(monkeypatch, linear):
     monkeypatch.setattr(stand_in, "stand_in_file", lambda: Path(linear(stand_in.stand_in_path(), seed=9).path))
 
 
@@ -57,7 +57,7 @@ def test_an_earlier_download_keeps_its_identity_and_says_if_it_is_not_the_pinned
     assert hub.asked == []
 
 
-def test_only_the_samples_sface_gets_the_stand_in(resolve, hub, tmp_path):
+def test_only_the_samples_sface_gets_the_stand_in(resolve, hub, small_stand_in, tmp_path):
     first = resolve("sface", sample=True)
     assert first["name"] == "timm/resnet18.a1_in1k"
     assert "no face model" in first["notice"]
@@ -69,6 +69,11 @@ def test_only_the_samples_sface_gets_the_stand_in(resolve, hub, tmp_path):
             resolve(name, sample)
     with pytest.raises(InputError, match="does not exist"):
         resolve("sface", sample=True, path=str(tmp_path / "absent.onnx"))
+
+
+def test_with_no_model_at_all_the_sample_says_which_file_to_fetch(resolve, hub):
+    with pytest.raises(InputError, match=r"403 Forbidden.*Fetch face_recognition_sface_2021dec\.onnx"):
+        resolve("sface", sample=True)
 
 
 def test_a_named_folder_is_never_replaced_by_a_download(resolve, hub, linear, tmp_path):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from setfr.errors import InputError
 from setfr.hardware import SEE_DOCTOR
+from setfr_stages.cli.doctor.detector import check_detector
 from setfr_stages.cli.doctor.finding import Finding, Findings
 from setfr_stages.cli.doctor.machine import check_gpu, check_runtime
 from setfr_stages.cli.doctor.study import check_dataset, check_model
@@ -26,6 +27,8 @@ def doctor(workspace: Path) -> bool:
     for topic, dataset, embeddings in sides:
         fine &= _show(topic, check_dataset, settings, dataset, embeddings)
     if settings.encoder.name != PRECOMPUTED:
+        if not all(dataset.aligned for _, dataset, _ in sides):
+            fine &= _show("detector", check_detector, settings, workspace)
         fine &= _show("encoder", check_model, settings)
     print("Ready to run." if fine else "Mend what is marked FAIL, then run `setfr-pipe doctor` again.")
     return fine
