@@ -10,7 +10,6 @@ the subject is picked from either's faces by the same rule. The speed-up is over
 import argparse
 import csv
 import importlib.util
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -27,6 +26,7 @@ from setfr.faces.choose import Detections, dominant
 from setfr.faces.images import read_image
 from setfr.faces.locate import Wanted, locate
 from setfr.faces.mtcnn import Mtcnn
+from setfr.hardware import core_count
 
 MIN_FACE = 20
 THRESHOLDS = [0.6, 0.7, 0.7]
@@ -90,8 +90,8 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, metavar="DIR")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--photos", type=int, default=1000, help="how many; photos repeat past the data's count")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    parser.add_argument("--workers", type=int, default=cores or 1)
+
+    parser.add_argument("--workers", type=int, default=core_count())
     args = parser.parse_args()
 
     with open(args.data / "reference_landmarks.csv", newline="", encoding="utf-8") as file:

@@ -55,12 +55,12 @@ def locate(detector: Detector, wanted: Sequence[Wanted], max_side: int = 1600) -
     """
     findings: dict[int, Finding] = {}
     for views in _batches(detector, wanted, max_side, findings):
-        for row, sight in zip(views, look(detector, list(views.values())), strict=True):
-            if sight.view.box is not None:
-                findings[row] = _in_box(sight.faces, sight.view.box)
-            else:
-                is_frame = wanted[row].frame is not None
-                findings[row] = _dominant(search_again(detector, sight, is_frame), is_frame)
+        sights = dict(zip(views, look(detector, list(views.values())), strict=True))
+        findings |= {row: _in_box(sights[row].faces, view.box) for row, view in views.items() if view.box is not None}
+        whole = [row for row, view in views.items() if view.box is None]
+        are_frames = [wanted[row].frame is not None for row in whole]
+        best = search_again(detector, [sights[row] for row in whole], are_frames)
+        findings.update(zip(whole, map(_dominant, best, are_frames), strict=True))
     return [findings[row] for row in range(len(wanted))]
 
 

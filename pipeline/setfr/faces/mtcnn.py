@@ -1,24 +1,21 @@
-"""The MTCNN cascade, batched over pictures and candidates, the same on the CPU and on CUDA.
-
-Every resize, for the pyramid and for the candidates' patches alike, is read off one summed-area
-table, so a batch needs no loop over boxes and its pixels never leave the device.
-"""
+"""The MTCNN cascade, batched over pictures and candidates, the same on the CPU and on CUDA."""
 
 from __future__ import annotations
 
 import math
 import threading
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
-from torchvision.ops import batched_nms
+from torchvision.ops import nms
 
+from setfr.faces.areas import AreaTable
 from setfr.faces.choose import Detections, intersections, unsuppressed
 from setfr.faces.detectors import MTCNN_DOUBT
 from setfr.faces.images import Pixels
@@ -28,10 +25,22 @@ from setfr.hardware import choose_device
 _CELL = 12  # The side that the proposal network sees, at a stride of 2.
 _PYRAMID_STEP = 0.709
 _MIRRORED = [1, 0, 2, 4, 3]  # The eyes and the corners of the mouth change sides.
-# Pixels in one batch of pictures, and in one call of a network: a CPU wants them in its cache.
-_BATCH_PIXELS = {"cpu": 320_000, "cuda": 16_000_000}
-_CALL_PIXELS = {"cpu": 60_000, "cuda": 8_000_000}
 _GPU_TURNS = threading.Semaphore(2)  # Bounds the GPU's memory however many threads decode.
+
+
+class Portions(NamedTuple):
+    """How much is done at once. A CPU wants it in its cache, and a GPU wants few calls."""
+
+    batch_pixels: int
+    call_pixels: int
+    """In one call of a network."""
+    padding: float
+    """By what factor a batch may grow so that pictures of several sizes share it."""
+    boxes: int
+    """In one call of non-maximum suppression, which compares all pairs."""
+
+
+PORTIONS = {"cpu": Portions(320_000, 60_000, 1, 256), "cuda": Portions(16_000_000, 8_000_000, 2, 8192)}
 
 
 class Mtcnn:
@@ -42,22 +51,30 @@ class Mtcnn:
     def __init__(self, min_face: int = 20, thresholds: Sequence[float] = (0.6, 0.7, 0.7), device: str = "cpu") -> None:
         self.min_face = min_face
         self.device = torch.device(choose_device(device, "face detection", with_torch=True))
-        self.batch_pixels = _BATCH_PIXELS[self.device.type]
+        self.portions = PORTIONS[self.device.type]
+        self.batch_pixels = self.portions.batch_pixels
         self._logits = [math.log(p / (1 - p)) for p in thresholds]
         self._pnet, self._rnet, self._onet = (Network(name, self.device) for name in ("pnet", "rnet", "onet"))
 
     def __call__(self, pictures: Sequence[Pixels], quick: bool = False) -> list[Detections]:
-        """The faces in each RGB picture, surest first. Pictures of one size share a batch."""
-        by_size: dict[tuple[int, ...], list[int]] = defaultdict(list)
-        for number, picture in enumerate(pictures):
-            by_size[picture.shape].append(number)
+        """The faces in each RGB picture, surest first."""
         found: dict[int, Detections] = {}
-        for (height, width, _), numbers in by_size.items():
-            step = max(1, self.batch_pixels // (height * width))
-            for start in range(0, len(numbers), step):
-                batch = numbers[start : start + step]
-                found.update(zip(batch, self._fit([pictures[n] for n in batch]), strict=True))
+        for batch in self._batches(pictures):
+            found.update(zip(batch, self._fit([pictures[number] for number in batch]), strict=True))
         return [found[number] for number in range(len(pictures))]
+
+    def _batches(self, pictures: Sequence[Pixels]) -> Iterator[list[int]]:
+        """The numbers of pictures of like size."""
+        batch, pixels, widest = list[int](), 0, 0
+        for number in sorted(range(len(pictures)), key=lambda number: pictures[number].shape):
+            height, width, _ = pictures[number].shape
+            padded = (len(batch) + 1) * height * max(widest, width)
+            if batch and padded > min(self.batch_pixels, self.portions.padding * (pixels + height * width)):
+                yield batch
+                batch, pixels, widest = [], 0, 0
+            batch, pixels, widest = [*batch, number], pixels + height * width, max(widest, width)
+        if batch:
+            yield batch
 
     def _fit(self, pictures: list[Pixels]) -> list[Detections]:
         """Run a batch, in halves if the GPU's memory does not hold it."""
@@ -72,14 +89,14 @@ class Mtcnn:
 
     @torch.inference_mode()
     def _cascade(self, pictures: list[Pixels]) -> list[Detections]:
-        if min(pictures[0].shape[:2]) < self.min_face:
+        if all(min(picture.shape[:2]) < self.min_face for picture in pictures):
             return [Detections.none() for _ in pictures]
-        table = AreaTable(torch.from_numpy(np.stack(pictures)).to(self.device))
+        table = AreaTable(pictures, self.device)
         boxes, owners = self._propose(table)
 
         out = self._judge(self._rnet, table, boxes, owners, 24)
         keep = torch.nonzero(out[:, -1] > self._logits[1])[:, 0]
-        keep = keep[_suppress(boxes[keep], out[keep, -1], owners[keep], 0.7)]
+        keep = keep[self._suppress(boxes[keep], out[keep, -1], owners[keep], 0.7)]
         boxes, owners = _square(_shift(boxes[keep], out[keep])), owners[keep]
 
         out = self._judge(self._onet, table, boxes, owners, 48)
@@ -97,7 +114,7 @@ class Mtcnn:
 
         This is steadier than the points that came with the rough candidate box.
         """
-        patches = table.patches(boxes, owners, 48)
+        patches = table.patches(boxes, owners, 48, 48)
         out = self._onet(torch.cat([patches, patches.flip(3)])).double()
         plain, mirrored = out[:, 4:14].reshape(2, len(boxes), 2, 5).mT
         mirrored[..., 0] = 1 - mirrored[..., 0]
@@ -106,73 +123,48 @@ class Mtcnn:
     def _propose(self, table: AreaTable) -> tuple[Tensor, Tensor]:
         """Square candidate boxes (n, 4) from the pyramid, and the picture (n,) each lies in."""
         levels: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
-        scale = _CELL / self.min_face
-        while min(table.height, table.width) * scale >= _CELL - 1e-9:
-            rows, columns = math.ceil(table.height * scale), math.ceil(table.width * scale)
-            step = max(1, _CALL_PIXELS[self.device.type] // (rows * columns))
-            out = torch.cat([self._pnet(x) for x in table.resized(rows, columns).split(step)])
+        # The whole pyramid is started before any result is asked for, so that a GPU is waited for once.
+        for out, cells in list(self._pyramid(table)):
             owners, y, x = torch.nonzero(out[..., -1] > self._logits[0], as_tuple=True)
             corners = 2 * torch.stack([x, y], dim=1).double()
-            boxes = torch.cat([corners, corners + _CELL], dim=1)
-            boxes[:, 0::2] *= table.width / columns
-            boxes[:, 1::2] *= table.height / rows
-            groups = owners + table.count * len(levels)
-            levels.append((boxes, out[owners, y, x].double(), owners, groups))
-            scale *= _PYRAMID_STEP
+            boxes = torch.cat([corners, corners + _CELL], dim=1) * cells[owners].repeat(1, 2)
+            levels.append((boxes, out[owners, y, x].double(), owners, owners + table.count * len(levels)))
         boxes, out, owners, groups = (torch.cat(parts) for parts in zip(*levels, strict=True))
-        keep = _suppress(boxes, out[:, -1], groups, 0.5)
-        keep = keep[_suppress(boxes[keep], out[keep, -1], owners[keep], 0.7)]
+        keep = self._suppress(boxes, out[:, -1], groups, 0.5)
+        keep = keep[self._suppress(boxes[keep], out[keep, -1], owners[keep], 0.7)]
         return _square(_shift(boxes[keep], out[keep])), owners[keep]
+
+    def _pyramid(self, table: AreaTable) -> Iterator[tuple[Tensor, Tensor]]:
+        """At each level, the proposal network's outputs, and the (n, 2) pixels of each picture that make one of its."""
+        scale = _CELL / self.min_face
+        while (reached := table.sizes.min(axis=1) * scale >= _CELL - 1e-9).any():
+            sizes = np.ceil(table.sizes * scale).astype(int)
+            step = max(1, self.portions.call_pixels // int(sizes.max(axis=0).prod()))
+            parts = table.resized(sizes).split(step)
+            if table.mixed:
+                filled = table.beside(sizes * reached[:, None]).split(step)
+                out = torch.cat(list(map(self._pnet, parts, filled)))
+            else:
+                out = torch.cat(list(map(self._pnet, parts)))
+            yield out, table.beside(table.sizes / sizes)
+            scale *= _PYRAMID_STEP
+
+    def _suppress(self, boxes: Tensor, scores: Tensor, groups: Tensor, overlap: float) -> Tensor:
+        """Non-maximum suppression within each group; the indices that stay. Whole groups share a call."""
+        if not len(boxes):
+            return groups
+        groups, order = groups.sort(stable=True)
+        apart = boxes[order] + groups[:, None] * (boxes.max() - boxes.min() + 1)
+        starts = torch.searchsorted(groups, groups[:: self.portions.boxes].contiguous()).unique().tolist()
+        # Cells two strides apart overlap by just a half. Rounding, which varies with the batch, must not decide them.
+        runs = (slice(*ends) for ends in pairwise([*starts, len(boxes)]))
+        return torch.cat([order[run][nms(apart[run], scores[order[run]], overlap + 1e-6)] for run in runs])
 
     def _judge(self, network: Network, table: AreaTable, boxes: Tensor, owners: Tensor, side: int) -> Tensor:
         """A network's outputs on the `side` x `side` patch of every box."""
-        step = _CALL_PIXELS[self.device.type] // side**2
+        step = self.portions.call_pixels // side**2
         parts = zip(boxes.split(step), owners.split(step), strict=True)
-        return torch.cat([network(table.patches(*part, side)) for part in parts]).double()
-
-
-class AreaTable:
-    """Exact area resampling of pictures (n, height, width, 3), scaled as the networks expect.
-
-    Interpolating a summed-area table bilinearly gives the integral up to any fractional corner,
-    and a cell's mean is a difference of four of those. Beyond the picture is black.
-    """
-
-    def __init__(self, pictures: Tensor) -> None:
-        self.count, self.height, self.width, _ = pictures.shape
-        shape = (3, self.count, self.height + 1, self.width + 1)
-        self._sums = torch.empty(shape, dtype=torch.float64, device=pictures.device)
-        self._sums[:, :, 0] = self._sums[:, :, :, 0] = 0
-        for channel, plane in enumerate(pictures.unbind(3)):  # Quicker than one permuted copy.
-            self._sums[channel, :, 1:, 1:] = plane
-        self._sums.cumsum_(3).cumsum_(2)
-
-    def resized(self, rows: int, columns: int) -> Tensor:
-        """Every whole picture, as (n, 3, rows, columns)."""
-        planes = self._sums.flatten(0, 1)[:, None]  # With more channels PyTorch would copy the whole table.
-        sums = functional.interpolate(planes, (rows + 1, columns + 1), mode="bilinear", align_corners=True)
-        return _means(sums.reshape(3, self.count, rows + 1, columns + 1), self.height * self.width / (rows * columns))
-
-    def patches(self, boxes: Tensor, owners: Tensor, side: int) -> Tensor:
-        """Each of `boxes` (m, 4) from its picture in `owners` (m,), as (m, 3, side, side)."""
-        steps = torch.linspace(0, 1, side + 1, dtype=torch.float64, device=boxes.device)
-        sides = boxes[:, 2:] - boxes[:, :2]
-        x = (boxes[:, :1] + sides[:, :1] * steps).clamp(0, self.width)
-        y = (boxes[:, 1:2] + sides[:, 1:] * steps).clamp(0, self.height)
-        # The tables are stacked into one tall one, which `grid_sample` spans from -1 to 1.
-        tall = self._sums.flatten(1, 2)[None]
-        x = x * (2 / self.width) - 1
-        y = (y + owners[:, None] * (self.height + 1)) * (2 / (tall.shape[2] - 1)) - 1
-        grid = torch.stack(torch.broadcast_tensors(x[:, None, :], y[:, :, None]), dim=-1)
-        sums = functional.grid_sample(tall, grid.flatten(0, 1)[None], align_corners=True)
-        areas = sides.prod(dim=1)[:, None, None] / side**2
-        return _means(sums.reshape(3, len(boxes), side + 1, side + 1), areas)
-
-
-def _means(sums: Tensor, area: Tensor | float) -> Tensor:
-    """Network input (n, 3, rows, columns) from integrals (3, n, rows + 1, columns + 1)."""
-    cells = sums.diff(dim=2).diff(dim=3).div_(128 * area).float().sub_(127.5 / 128)
-    return cells.transpose(0, 1)
+        return torch.cat([network(table.patches(*part, side, side)) for part in parts]).double()
 
 
 def _shift(boxes: Tensor, out: Tensor) -> Tensor:
@@ -184,15 +176,6 @@ def _square(boxes: Tensor) -> Tensor:
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     half = (boxes[:, 2:] - boxes[:, :2]).amax(dim=1, keepdim=True).clamp(min=1) / 2
     return torch.cat([centres - half, centres + half], dim=1)
-
-
-def _suppress(boxes: Tensor, scores: Tensor, groups: Tensor, overlap: float) -> Tensor:
-    """Non-maximum suppression within each group; the indices that stay."""
-    if len(boxes):  # torchvision keeps groups apart by offsets that assume no negative corner.
-        boxes = boxes - boxes.min()
-    # Cells two strides apart overlap by exactly a half. Rounding, which varies with the batch, must not decide them.
-    keep: Tensor = batched_nms(boxes, scores, groups, overlap + 1e-6)
-    return keep
 
 
 def _not_nested(boxes: NDArray[np.float64], scores: NDArray[np.float64], rows: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -49,11 +49,14 @@ class Network:
         both = np.column_stack([both[:, :-2], both[:, -1] - both[:, -2]])
         self._head = _kernel(both[:-1], device), _vector(both[-1], device)
 
-    def __call__(self, pixels: Tensor) -> Tensor:
+    def __call__(self, pixels: Tensor, filled: Tensor | None = None) -> Tensor:
         """Outputs for `pixels` (n, 3, height, width), which are RGB as (x - 127.5) / 128.
 
         The last axis holds four box offsets, then for `onet` five x and five y, then the face's
         logit. `pnet` gives (n, rows, columns, 5), the others (n, 5) and (n, 15).
+
+        For `pnet`, `filled` (n, 2) says how many columns and rows each picture has, if the rest is padding. It then
+        gets the outputs that it would get alone, and logits of minus infinity elsewhere.
         """
         x = pixels.contiguous(memory_format=torch.channels_last)
         for (kernel, bias, slope), window in zip(self._layers, self._pooling, strict=True):
@@ -61,9 +64,22 @@ class Network:
                 x = functional.prelu(functional.linear(x.permute(0, 3, 2, 1).flatten(1), kernel, bias), slope)
             else:
                 x = _prelu(functional.conv2d(x, kernel, bias), slope)
-            if window:
+            if window and filled is not None:
+                x = _max_of_pairs(x.masked_fill(_beyond(filled - 2, *x.shape[2:])[:, None], -torch.inf)).nan_to_num(
+                    neginf=0
+                )
+            elif window:
                 x = _max_of_pairs(x) if window == 2 else functional.max_pool2d(x, window, 2, ceil_mode=True)
-        return functional.linear(x.movedim(1, -1), *self._head)
+        out = functional.linear(x.movedim(1, -1), *self._head)
+        if filled is not None:
+            out[..., -1].masked_fill_(_beyond((filled - 1) // 2 - 4, *out.shape[1:3]), -torch.inf)
+        return out
+
+
+def _beyond(sizes: Tensor, rows: int, columns: int) -> Tensor:
+    """Which places (n, rows, columns) lie outside each of `sizes` (n, 2)."""
+    x, y = (torch.arange(count, device=sizes.device) for count in (columns, rows))
+    return (x >= sizes[:, None, :1]) | (y[:, None] >= sizes[:, None, 1:])
 
 
 def _prelu(maps: Tensor, slope: Tensor) -> Tensor:

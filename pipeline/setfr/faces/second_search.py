@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import numpy as np
 
@@ -48,13 +49,23 @@ def look(detector: Detector, views: Sequence[View], quick: bool = False) -> list
     return sights
 
 
-def search_again(detector: Detector, first: Sight, is_frame: bool) -> Sight:
-    """The `first` sight of a whole picture, unless it is in doubt and another is clearly better."""
-    doubt = detector.doubt
-    if first.logit >= doubt.sure:
-        return first
-    views = _turned(first, detector.min_face, is_frame) + _bordered(first, detector.min_face)
-    trials = sorted(look(detector, views, quick=True), key=lambda sight: -sight.logit)
+def search_again(detector: Detector, firsts: Sequence[Sight], are_frames: Sequence[bool]) -> list[Sight]:
+    """The first sight of each whole picture, unless it is in doubt and another is clearly better."""
+    views = [
+        _turned(first, detector.min_face, is_frame) + _bordered(first, detector.min_face)
+        if first.logit < detector.doubt.sure
+        else []
+        for first, is_frame in zip(firsts, are_frames, strict=True)
+    ]
+    trials = iter(look(detector, list(chain(*views)), quick=True))
+    return [
+        _best(detector, first, list(islice(trials, len(own)))) if own else first
+        for first, own in zip(firsts, views, strict=True)
+    ]
+
+
+def _best(detector: Detector, first: Sight, trials: list[Sight]) -> Sight:
+    doubt, trials = detector.doubt, sorted(trials, key=lambda sight: -sight.logit)
     larger = [sight for sight in trials if not sight.view.turns and sight.side > _LARGER * first.side]
     upright = replace(larger[0], search="border") if larger and larger[0].logit > first.logit else first
     hint, bar = next(sight for sight in trials if sight.view.turns), max(upright.logit, doubt.chance) + doubt.margin

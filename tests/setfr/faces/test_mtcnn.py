@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from setfr.errors import InputError
+from setfr.faces.areas import AreaTable
 from setfr.faces.locate import Wanted, locate
-from setfr.faces.mtcnn import AreaTable, Mtcnn
-from setfr.faces.networks import _max_of_pairs, _prelu
+from setfr.faces.mtcnn import PORTIONS, Mtcnn
+from setfr.faces.networks import Network, _max_of_pairs, _prelu
 
 
 @pytest.mark.parametrize("shape", [(2, 10, 7, 8), (1, 10, 8, 7), (0, 64, 8, 8)])
@@ -19,17 +20,19 @@ def test_the_quick_layers_equal_pytorchs(shape):
 
 def test_resampling_is_the_mean_over_each_cell():
     pictures = np.random.default_rng(0).integers(0, 256, (2, 12, 18, 3), np.uint8)
-    table = AreaTable(torch.from_numpy(pictures))
+    table = AreaTable(pictures, torch.device("cpu"))
 
     def pixels(values):
         return values.permute(0, 2, 3, 1).numpy() * 128 + 127.5
 
     halves = pictures.repeat(2, 1).repeat(2, 2)  # Cells of one and a half pixels are three of these.
-    np.testing.assert_allclose(pixels(table.resized(8, 12)), halves.reshape(2, 8, 3, 12, 3, 3).mean((2, 4)), atol=1e-3)
+    np.testing.assert_allclose(
+        pixels(table.resized(np.array([[12, 8]] * 2))), halves.reshape(2, 8, 3, 12, 3, 3).mean((2, 4)), atol=1e-3
+    )
     padded = np.pad(halves, [(0, 0), (10, 10), (10, 10), (0, 0)])
     boxes = torch.tensor([[-1.5, -2, 4.5, 4], [14, 9.5, 20, 15.5]], dtype=torch.float64)
     expected = np.stack([padded[1, 6:18, 7:19], padded[0, 29:41, 38:50]]).reshape(2, 4, 3, 4, 3, 3).mean((2, 4))
-    np.testing.assert_allclose(pixels(table.patches(boxes, torch.tensor([1, 0]), 4)), expected, atol=1e-3)
+    np.testing.assert_allclose(pixels(table.patches(boxes, torch.tensor([1, 0]), 4, 4)), expected, atol=1e-3)
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +56,29 @@ def test_every_face_is_found_where_it_was_put(detector, pictures):
 def test_a_batch_gives_what_single_pictures_give(detector, pictures):
     for picture, faces in zip(pictures, detector(pictures), strict=True):
         np.testing.assert_allclose(detector([picture])[0].points, faces.points, atol=0.01)
+
+
+def test_pictures_of_many_sizes_share_a_gpus_batch_and_get_their_own_results(detector, pictures, monkeypatch):
+    """Faces run past the edges, where padding could leak in."""
+    cut = [pictures[0][: 150 - 7 * n, : 270 - 11 * n] for n in range(6)] + [pictures[0][:19], pictures[4]]
+    alone, batches, cascade = detector(cut), [], detector._cascade
+    monkeypatch.setattr(detector, "portions", PORTIONS["cuda"])
+    monkeypatch.setattr(detector, "batch_pixels", PORTIONS["cuda"].batch_pixels)
+    monkeypatch.setattr(detector, "_cascade", lambda batch: batches.append(len(batch)) or cascade(batch))
+    for together, expected in zip(detector(cut), alone, strict=True):
+        np.testing.assert_allclose(together.points, expected.points, atol=0.01)
+    assert max(batches) >= 7 and sum(map(len, alone)) >= 7
+
+
+def test_padding_changes_no_proposal():
+    pnet, pixels = (
+        Network("pnet", torch.device("cpu")),
+        torch.randn(1, 3, 30, 30, generator=torch.Generator().manual_seed(0)),
+    )
+    for width, height in [(12, 13), (21, 18), (29, 30)]:
+        alone, padded = pnet(pixels[..., :height, :width]), pnet(pixels, torch.tensor([[width, height]]))
+        torch.testing.assert_close(padded[:, : alone.shape[1], : alone.shape[2]], alone, atol=1e-4, rtol=0)
+        assert padded[..., -1].isfinite().sum() == alone[..., -1].numel()
 
 
 def test_a_batch_is_halved_when_memory_runs_out(detector, pictures, monkeypatch):

@@ -1,0 +1,71 @@
+"""Resizing for MTCNN. Every resize, for the pyramid and for the candidates' patches alike, is read off one
+summed-area table, so a batch needs no loop over boxes and its pixels never leave the device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from setfr.faces.images import Pixels
+
+
+class AreaTable:
+    """Exact area resampling of pictures, scaled as the networks expect. `sizes` (n, 2) are their widths and heights.
+
+    Interpolating a summed-area table bilinearly gives the integral up to any fractional corner,
+    and a cell's mean is a difference of four of those. Beyond a picture is black.
+    """
+
+    def __init__(self, pictures: Sequence[Pixels], device: torch.device) -> None:
+        self.count, self.sizes = len(pictures), np.array([picture.shape[1::-1] for picture in pictures])
+        self._width, self._height = self.sizes.max(axis=0).tolist()
+        self.mixed = bool((self.sizes != self.sizes[0]).any())
+        padded = np.zeros((self.count, self._height, self._width, 3), np.uint8)
+        for canvas, picture in zip(padded, pictures, strict=True):
+            canvas[: picture.shape[0], : picture.shape[1]] = picture
+        shape = (3, self.count, self._height + 1, self._width + 1)
+        self._sums = torch.empty(shape, dtype=torch.float64, device=device)
+        self._sums[:, :, 0] = self._sums[:, :, :, 0] = 0
+        for channel, plane in enumerate(self.beside(padded).unbind(3)):  # Quicker than one permuted copy.
+            self._sums[channel, :, 1:, 1:] = plane
+        self._sums.cumsum_(3).cumsum_(2)
+
+    def beside(self, array: NDArray[np.generic]) -> Tensor:
+        """On the table's device, without waiting for the work that is queued there."""
+        return torch.from_numpy(array).to(self._sums.device, non_blocking=True)
+
+    def resized(self, sizes: NDArray[np.integer]) -> Tensor:
+        """Each whole picture at its one of `sizes` (n, 2), in the top left corner of (n, 3, rows, columns)."""
+        (columns, rows), cells = sizes.max(axis=0).tolist(), self.sizes / sizes
+        if self.mixed:
+            corners = self.beside(np.hstack([0 * cells, cells * (columns, rows)]))
+            return self.patches(corners, torch.arange(self.count, device=corners.device), rows, columns)
+        planes = self._sums.flatten(0, 1)[:, None]  # With more channels PyTorch would copy the whole table.
+        sums = functional.interpolate(planes, (rows + 1, columns + 1), mode="bilinear", align_corners=True)
+        return _means(sums.reshape(3, self.count, rows + 1, columns + 1), self._height * self._width / (rows * columns))
+
+    def patches(self, boxes: Tensor, owners: Tensor, rows: int, columns: int) -> Tensor:
+        """Each of `boxes` (m, 4) from its picture in `owners` (m,), as (m, 3, rows, columns)."""
+        across, down = (torch.linspace(0, 1, n + 1, dtype=torch.float64, device=boxes.device) for n in (columns, rows))
+        sides = boxes[:, 2:] - boxes[:, :2]
+        x = (boxes[:, :1] + sides[:, :1] * across).clamp(0, self._width)
+        y = (boxes[:, 1:2] + sides[:, 1:] * down).clamp(0, self._height)
+        # The tables are stacked into one tall one, which `grid_sample` spans from -1 to 1.
+        tall = self._sums.flatten(1, 2)[None]
+        x = x * (2 / self._width) - 1
+        y = (y + owners[:, None] * (self._height + 1)) * (2 / (tall.shape[2] - 1)) - 1
+        grid = torch.stack(torch.broadcast_tensors(x[:, None, :], y[:, :, None]), dim=-1)
+        sums = functional.grid_sample(tall, grid.flatten(0, 1)[None], align_corners=True)
+        areas = sides.prod(dim=1)[:, None, None] / (rows * columns)
+        return _means(sums.reshape(3, len(boxes), rows + 1, columns + 1), areas)
+
+
+def _means(sums: Tensor, area: Tensor | float) -> Tensor:
+    """Network input (n, 3, rows, columns) from integrals (3, n, rows + 1, columns + 1)."""
+    cells = sums.diff(dim=2).diff(dim=3).div_(128 * area).float().sub_(127.5 / 128)
+    return cells.transpose(0, 1)
