@@ -19,6 +19,7 @@ MOST_LOOKED_AT = 3000
 _IDENTICAL = 1e-4  # 1 - cosine. Other batches and precisions move an embedding by less.
 _WORTH_A_LOOK = 0.75
 _SHARE_OF_GENUINE = 0.15
+_SAMPLED_PEOPLE = 300
 _NEIGHBOURS = 3
 _APART = 10
 _PAIRS_AT_ONCE = 200
@@ -76,7 +77,7 @@ def find_copies(faces: Faces, matters: Matters, crops: Crops | None) -> tuple[pl
 def _embedding_scale(faces: Faces) -> Scale:
     """Narrowed for an encoder that puts all of a person's pictures close together."""
     distances = []
-    for rows in faces.rows_of.values():
+    for rows in list(faces.rows_of.values())[:: len(faces.rows_of) // _SAMPLED_PEOPLE + 1]:
         rows = rows[np.unique(faces.medium[rows], return_index=True)[1]]
         distances.append(1 - np.vecdot(faces[rows[1:]], faces[rows[:-1]]))
     genuine = np.concatenate(distances)

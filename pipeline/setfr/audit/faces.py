@@ -16,6 +16,7 @@ from setfr.metrics.conventions import Bools
 CLEAR = 0.5
 """The clarity below which a face is too poor to say who it is."""
 TYPICAL = 4
+_ONE = 2**15 - 1
 _SHORT = 0.7  # of the median length
 
 
@@ -24,8 +25,8 @@ class Faces:
     """`table` has a row for each member of a template. `person` numbers their subjects from 0."""
 
     table: pl.DataFrame
-    halves: Floats
-    """The vectors in half precision, which keeps IJB-C's within 500 MB."""
+    packed: Ints
+    """The unit vectors in 16 bits, which keeps IJB-C's within 500 MB. Integers unpack faster than half floats."""
     clarity: Floats
     length: Floats
 
@@ -33,7 +34,7 @@ class Faces:
         return len(self.table)
 
     def __getitem__(self, rows: Ints | slice) -> Floats:
-        return unit(self.halves[rows].astype(np.float32))
+        return np.asarray(np.multiply(self.packed[rows], 1 / _ONE, dtype=np.float32))
 
     @cached_property
     def person(self) -> Ints:
@@ -61,14 +62,14 @@ class Faces:
 
 def read_faces(table: pl.DataFrame, read: Read, space: Space) -> Faces:
     """`table` has each face's `place` for `read`, its `score`, `medium` and `person`."""
-    halves = np.empty((len(table), len(space.whitening)), np.float16)
+    packed = np.empty((len(table), len(space.whitening)), np.int16)
     clarity, length, stop = np.empty(len(table)), np.empty(len(table)), 0
     score, person = table["score"].to_numpy(), table["person"].to_numpy()
     for block in read(table["place"].to_numpy()):
         rows = slice(stop, stop := stop + len(block))
-        halves[rows], length[rows] = space(block), row_lengths(block)
+        packed[rows], length[rows] = np.rint(_ONE * space(block)), row_lengths(block)
         clarity[rows] = space.clarity(block, score[rows], person[rows])
-    return Faces(table, halves, clarity, length)
+    return Faces(table, packed, clarity, length)
 
 
 def grouped(labels: Ints) -> Iterator[Ints]:

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from setfr.audit.faces import Faces, grouped
-from setfr.burst.arrays import Floats, Ints
+from setfr.burst.arrays import Floats, Ints, unit
 from setfr.metrics.conventions import Bools
 
 Allowed = Callable[[Ints, Ints, Floats], Bools]
 """Which of these pairs of rows, with these cosines, are wanted."""
 
 ALL_PAIRS_UP_TO = 20_000
-_FACES_A_CELL = 500
+_FACES_A_CELL = 300
+_CELL_DIMENSIONS = 128
 _ROWS_AT_ONCE = 256
 
 
@@ -38,16 +39,17 @@ def nearest_earlier(faces: Faces, least: float, allowed: Allowed) -> tuple[Ints,
 def _groups(faces: Faces) -> Iterator[Ints]:
     """Ascending rows to compare with each other: all, or else each person's and each cell's.
 
-    A face is in the cells of the two nearest of some evenly drawn faces. Equal faces always share one.
+    A face is in the cells of the two nearest of some evenly drawn faces, by their first dimensions. Equal faces
+    always share one.
     """
     if len(faces) <= ALL_PAIRS_UP_TO:
         yield np.arange(len(faces))
         return
     yield from faces.rows_of.values()
-    anchors, cells = faces[::_FACES_A_CELL], np.empty((len(faces), 2), np.int32)
+    anchors, cells = unit(faces[::_FACES_A_CELL][:, :_CELL_DIMENSIONS]), np.empty((len(faces), 2), np.int32)
     for start in range(0, len(faces), _ROWS_AT_ONCE):
         block = slice(start, start + _ROWS_AT_ONCE)
-        scores = faces[block] @ anchors.T
+        scores = faces[block][:, :_CELL_DIMENSIONS] @ anchors.T
         cells[block, 0] = scores.argmax(axis=1)
         scores[np.arange(len(scores)), cells[block, 0]] = -np.inf
         cells[block, 1] = scores.argmax(axis=1)

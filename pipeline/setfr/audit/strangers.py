@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from setfr.audit.faces import Faces, Portraits, grouped
+from setfr.audit.faces import Faces, Portraits
 from setfr.audit.pixels import Crops, detail
 from setfr.audit.space import Spread
 from setfr.burst.arrays import Floats, Ints, label_sums, row_lengths, unit
@@ -45,18 +45,20 @@ def match_faces(faces: Faces, people: Portraits) -> Matches:
     impostors = Spread.of((faces[some] @ people.centres[others].T)[unrelated])
     far, reliability, near = np.full((3, len(faces)), np.nan)
     for rows in faces.rows_of.values():
+        rows = rows[np.argsort(faces.medium[rows], kind="stable")]
+        _, starts, medium, sizes = np.unique(
+            faces.medium[rows], return_index=True, return_inverse=True, return_counts=True
+        )
         own, weights = faces[rows], faces.weight[rows]
-        weighted, clarity = own * weights[:, None], weights * faces.clarity[rows]
-        media = list(grouped(faces.medium[rows]))
-        sums, clarities = np.stack([weighted[one].sum(axis=0) for one in media]), [clarity[one].sum() for one in media]
-        rests = sums.sum(axis=0, dtype=np.float64) - sums
-        reliabilities = (sum(clarities) - np.array(clarities)) / row_lengths(rests).clip(1e-12)
-        rests, fits = unit(rests), np.vecdot(unit(rests), unit(sums)) > impostors.passed_by(_UNLIKELY)
-        for number, one in enumerate(media):
-            if len(media) > 1:
-                far[rows[one]], reliability[rows[one]] = own[one] @ rests[number], reliabilities[number]
-            if len(one) > 1 and (fits[number] or len(media) == 1):
-                near[rows[one]] = np.vecdot(own[one], unit(sums[number] - weighted[one]))
+        weighted = own * weights[:, None]
+        sums, fits = np.add.reduceat(weighted, starts), np.ones(len(starts), bool)
+        if len(starts) > 1:
+            rests, clarity = sums.sum(axis=0) - sums, np.add.reduceat(weights * faces.clarity[rows], starts)
+            lengths = row_lengths(rests).clip(1e-12)
+            far[rows] = np.vecdot(own, rests[medium]) / lengths[medium]
+            reliability[rows] = ((clarity.sum() - clarity) / lengths)[medium]
+            fits = np.vecdot(rests, sums) > impostors.passed_by(_UNLIKELY) * lengths * row_lengths(sums)
+        near[rows] = np.where((fits & (sizes > 1))[medium], np.vecdot(own, unit(sums[medium] - weighted)), np.nan)
     return Matches(far, reliability, near, impostors)
 
 
