@@ -1,5 +1,7 @@
 """What ships with the package: the files that a new workspace starts from, and the sample."""
 
+import csv
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -22,3 +24,13 @@ def is_borrowed(path: str | Path, workspace: Path) -> bool:
 
 def sample_folder(workspace: Path) -> Path:
     return (template_root() if is_borrowed(SAMPLE, workspace) else workspace) / SAMPLE
+
+
+def sample_photos() -> dict[str, list[Path]]:
+    """Each person's plain photos, without the simulated bursts."""
+    folder, photos = template_root() / SAMPLE, defaultdict(list)
+    with (folder / "manifest.csv").open(encoding="utf-8", newline="") as manifest:
+        for row in csv.DictReader(manifest):
+            if "photo" in row["media"]:
+                photos[row["subject"]].append(folder / row["path"])
+    return dict(photos)
