@@ -7,6 +7,7 @@ import polars as pl
 
 from setfr.audit.copies import MOST_LOOKED_AT, find_copies
 from setfr.audit.dataset import Compared, Dataset
+from setfr.audit.exclusions import exclusions
 from setfr.audit.faces import Faces, Portraits, portraits, read_faces
 from setfr.audit.second_ids import find_second_ids
 from setfr.audit.space import Space, fit_space
@@ -59,16 +60,14 @@ def audit(dataset: Dataset, compared: Compared, training: Dataset | None = None)
         parts.append(_second_ids(faces, people, compared))
         sought = KINDS if people.typical["split"].n_unique() > 1 else KINDS[:3]
     else:
-        notes.append(
-            f"Under {FEWEST_PEOPLE} people are too few impostors to set a threshold, so only copies were sought."
-        )
+        notes.append(f"Thresholds need the impostor scores of {FEWEST_PEOPLE} people, so only copies were sought.")
 
     findings = pl.concat(parts, how="diagonal").cast({"kind": pl.Enum(KINDS)})
     findings = findings.sort("kind", "score", descending=[False, True], maintain_order=True)
-    exclusions, kept = _exclusions(findings, table, training)
+    entries, kept = exclusions(findings, [table, training.table("train")] if training else [table])
     if kept:
         notes.append(f"{kept:,} rows are not left out: each is a whole video, most of whose frames are in no finding.")
-    return Audit(findings, people.typical.select(_SIDE), exclusions, sought, len(table), own, notes)
+    return Audit(findings, people.typical.select(_SIDE), entries, sought, len(table), own, notes)
 
 
 def _sides(one: pl.DataFrame, other: pl.DataFrame, score: pl.Series, **more: pl.Expr | pl.Series) -> pl.DataFrame:
@@ -134,31 +133,5 @@ def _second_ids(faces: Faces, people: Portraits, compared: Compared) -> pl.DataF
         sides = np.meshgrid(*(np.unique(template[faces.rows_of[person]]) for person in (one, other)))
         return bool(compared(*sides).any())
 
-    return found.filter(
-        pl.Series([apart or meet(*two) for apart, *two in zip(across, a, b, strict=True)], dtype=pl.Boolean)
-    )
-
-
-def _exclusions(findings: pl.DataFrame, table: pl.DataFrame, training: Dataset | None) -> tuple[pl.DataFrame, int]:
-    """Single faces' rows, second ids' templates, and overlapping people's on the side that is not tested.
-
-    Also how many rows stay, because they hold many faces and few of those were found.
-    """
-    person, tables = ["dataset", "split", "subject"], [table, *([training.table("train")] if training else [])]
-    overlapping = findings.filter(kind="overlap").select("kind", **{name: f"other_{name}" for name in person})
-    people = pl.concat([findings.filter(kind="same_person").select("kind", *person), overlapping])
-    templates = pl.concat(one.select(*person, "id").unique(maintain_order=True) for one in tables)
-    whole = people.unique(person, keep="first", maintain_order=True).join(
-        templates, on=person, maintain_order="left_right"
-    )
-
-    single = findings.filter(pl.col("kind").is_in(KINDS[:2])).join(
-        whole, on=["id", "dataset"], how="anti", maintain_order="left"
-    )
-    single = single.group_by("id", "row", maintain_order=True).agg(pl.first("kind", *person), found=pl.n_unique("face"))
-    single = single.join(table.group_by("id", "row").len(), on=["id", "row"], maintain_order="left")
-    most = single.filter(2 * pl.col("found") >= pl.col("len"))
-    listed = pl.concat([most, whole], how="diagonal").cast({"kind": pl.String})
-    return listed.select(template="id", row="row", dataset="dataset", subject="subject", kind="kind"), len(
-        single
-    ) - len(most)
+    at_fault = [apart or meet(*two) for apart, *two in zip(across, a, b, strict=True)]
+    return found.filter(pl.Series(at_fault, dtype=pl.Boolean))

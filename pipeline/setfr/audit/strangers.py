@@ -11,11 +11,10 @@ from setfr.audit.space import Spread
 from setfr.burst.arrays import Floats, Ints, label_sums, row_lengths, unit
 from setfr.metrics.conventions import Bools
 
-_UNLIKELY, _RARE = (
-    5e-3,
-    5e-4,
-)  # Shares of impostors. A medium above the first is its person; a stranger is below the second.
-_SHORTFALL, _MARGIN = 4.0, 2.0  # Deviations: below faces as clear, and further from them than from impostors.
+_UNLIKELY = 5e-3  # A medium that matches its person as only this share of impostors do is theirs.
+_RARE = 5e-4  # A face that does is no stranger.
+_SHORTFALL = 4.0  # The deviations by which a stranger falls short of faces as clear,
+_MARGIN = 2.0  # and how many more those are than it stands above impostors.
 _DULL = 0.55  # of the median detail
 _FEWEST_FACES = 20
 _SAMPLED, _SAMPLED_CROPS = 2000, 100
@@ -46,9 +45,7 @@ def match_faces(faces: Faces, people: Portraits) -> Matches:
     far, reliability, near = np.full((3, len(faces)), np.nan)
     for rows in faces.rows_of.values():
         rows = rows[np.argsort(faces.medium[rows], kind="stable")]
-        _, starts, medium, sizes = np.unique(
-            faces.medium[rows], return_index=True, return_inverse=True, return_counts=True
-        )
+        _, starts, medium = np.unique(faces.medium[rows], return_index=True, return_inverse=True)
         own, weights = faces[rows], faces.weight[rows]
         weighted = own * weights[:, None]
         sums, fits = np.add.reduceat(weighted, starts), np.ones(len(starts), bool)
@@ -58,7 +55,8 @@ def match_faces(faces: Faces, people: Portraits) -> Matches:
             far[rows] = np.vecdot(own, rests[medium]) / lengths[medium]
             reliability[rows] = ((clarity.sum() - clarity) / lengths)[medium]
             fits = np.vecdot(rests, sums) > impostors.passed_by(_UNLIKELY) * lengths * row_lengths(sums)
-        near[rows] = np.where((fits & (sizes > 1))[medium], np.vecdot(own, unit(sums[medium] - weighted)), np.nan)
+        vouched = (fits & (np.bincount(medium) > 1))[medium]
+        near[rows] = np.where(vouched, np.vecdot(own, unit(sums[medium] - weighted)), np.nan)
     return Matches(far, reliability, near, impostors)
 
 
@@ -108,9 +106,7 @@ def _dull(faces: Faces, rows: Ints, crops: Crops) -> Bools:
     face = faces.table["face"].to_numpy()
 
     def details(wanted: Ints) -> Floats:
-        blocks = (
-            crops(wanted[start : start + _CROPS_AT_ONCE].tolist()) for start in range(0, len(wanted), _CROPS_AT_ONCE)
-        )
+        blocks = (crops(some.tolist()) for some in np.array_split(wanted, len(wanted) // _CROPS_AT_ONCE + 1))
         return np.array([np.nan if crop is None else detail(crop) for block in blocks for crop in block])
 
     usual = details(face[:: len(face) // _SAMPLED_CROPS + 1])
