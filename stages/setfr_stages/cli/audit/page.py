@@ -11,6 +11,7 @@ from setfr.audit.findings import Audit
 from setfr_stages.cli.audit.rates import Rates
 from setfr_stages.engine.job import Job
 from setfr_stages.engine.variants import Embedded
+from setfr_stages.report.coverage import read_statuses
 from setfr_stages.report.portraits import read_portraits
 from setfr_stages.report.provenance import dataset_name, encoder_name, sample_notes
 from setfr_stages.report.rendering import render
@@ -67,7 +68,7 @@ def audit_page(outcome: Outcome, sources: Embedded) -> str:
         name: read_portraits(
             Job(about, inputs.workspace, inputs, inputs.workspace / WORK),
             [face for side in sides if side.dataset == name for face in side.faces],
-            inputs.statuses(),
+            read_statuses(inputs),
         )
         for name, inputs in sources.inputs.items()
     }
