@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from setfr.atomic import atomic
+from setfr.encoders.hashing import sha256_of
 from setfr.encoders.patience import first_answer
 from setfr.errors import InputError
 from setfr.hardware import first_line
@@ -111,7 +112,7 @@ def hub_file(repository: str, file: str) -> Path:
         print(f"Downloading {source}", file=sys.stderr)
         incoming = cache_folder() / "incoming" / repository
         arrived = Path(hf_hub_download(repository, file, revision=revision, local_dir=incoming))
-        if pin and (actual := _sha256(arrived)) != pin.sha256:
+        if pin and (actual := sha256_of(arrived)) != pin.sha256:
             arrived.unlink()
             raise ValueError(f"its SHA-256 is {actual}, not {pin.sha256}")
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -175,14 +176,9 @@ def weight_files(model: Path, sha256: str) -> list[Path]:
 
 def model_key(model: str, *more: object) -> str:
     """A name in the cache for what follows from the model's content, its weights included, and from `more`."""
-    sha256 = _sha256(Path(model))
-    contents = [sha256, *map(_sha256, weight_files(Path(model), sha256))]
+    sha256 = sha256_of(Path(model))
+    contents = [sha256, *map(sha256_of, weight_files(Path(model), sha256))]
     return hashlib.sha256(repr([contents, more]).encode()).hexdigest()[:20]
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _external_locations(model: Path) -> list[str]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from setfr.encoders.hashing import sha256_of
 from setfr.errors import InputError
 from setfr_stages.storage.files import write_text
 from setfr_stages.storage.places import HASHES
@@ -46,8 +47,7 @@ def file_sha256(path: Path, work: Path | None = None) -> str:
         memo = work / HASHES / f"{digest([str(path), state])}.json"
         if known := recall(memo):
             return str(known["sha256"])
-    with path.open("rb") as stream:
-        sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+    sha256 = sha256_of(path)
     if memo:
         remember({"sha256": sha256}, memo)
     return sha256

@@ -71,7 +71,7 @@ def test_a_build_without_cuda_gets_a_fix(gpu_without_kernels, monkeypatch):
 def test_a_gpu_is_judged_by_a_real_batch(examine, linear, gpu_without_kernels, gpu_without_libraries):
     fine, text = examine(encoder={"name": "onnx", "path": linear().path, "size": 16}, compute={"device": "cuda"})
     assert not fine and "ok    gpu" not in text
-    assert all(words in text for words in ("no kernel image", "whl/cu126", "did not start", "encoder.runtime=torch"))
+    assert all(words in text for words in ("no kernel image", "cu126", "did not start", "encoder.runtime=torch"))
     assert "prints the fix" not in text
 
 

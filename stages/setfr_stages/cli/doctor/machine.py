@@ -12,6 +12,10 @@ from setfr.errors import InputError
 from setfr_stages.cli.doctor.finding import Finding, Findings
 
 _BUILDS = ("onnxruntime", "onnxruntime-gpu")
+_TORCH_FIX = (
+    "Fix: install torch and torchvision again, by PyTorch's own instructions. Choose the cu126 build\n"
+    "for a CUDA 12 driver or a GPU as old as the V100, and otherwise cu130."
+)
 _TRIAL_MODEL = """<ir_version: 8, opset_import: ["" : 13]> trial (float[n,3,16,16] x) => (float[n,2] y)
     <float[2,3,1,1] filters = {1, 2, 3, 4, 5, 6}, float[2,2] matrix = {1, 2, 3, 4}>
     { maps = Conv(x, filters)  means = GlobalAveragePool(maps)  flat = Flatten(means)  y = MatMul(flat, matrix) }"""
@@ -59,7 +63,7 @@ def check_gpu() -> Findings:
     for gpu, fault in enumerate(faults):
         if fault:
             text = f"{fault}, so detection, training and encoder.runtime=torch cannot."
-            yield Finding("warn", f"{text}\n{_torch_fix()}")
+            yield Finding("warn", f"{text}\n{_TORCH_FIX}")
         else:
             yield Finding("ok", f"torch ran a batch on GPU {gpu}, {torch.cuda.get_device_name(gpu)}")
     if fault := next(filter(None, map(_runtime_fault, range(count))), None):
@@ -82,15 +86,6 @@ def _runtime_fault(gpu: int) -> str | None:
         except InputError as error:
             return hardware.first_line(error).replace(path, "a small network")
     return None
-
-
-def _torch_fix() -> str:
-    versions = " ".join(f"{name}=={metadata.version(name).partition('+')[0]}" for name in ("torch", "torchvision"))
-    install = f"python -m pip install --force-reinstall {versions} --index-url https://download.pytorch.org/whl"
-    return (
-        "Fix: with a CUDA 12 driver, or a GPU as old as the V100, install torch's build for those:\n"
-        f"{install}/cu126\nOtherwise, end that command with cu130."
-    )
 
 
 def _runtime_fix(torch_works: bool) -> str:
