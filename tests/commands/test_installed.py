@@ -65,7 +65,7 @@ def test_the_baselines_are_what_the_user_gets_by_naming_them(study):
     for name, metrics in zip(names, study.evaluate(*([f"aggregate.method={name}"] for name in names)), strict=True):
         rate = f"{100 * tar(metrics):.2f}"
         assert re.search(rf"^{name}\D+{rate} ", study.said, re.MULTILINE)
-        assert re.search(rf">{name}[^<]*</th><td>{rate}<", page)
+        assert re.search(rf">{name}[^<]*</th><td>{rate} <", page)
     assert "no evidence" in study.said and "no evidence" in page
 
 

@@ -44,7 +44,7 @@ class Coverage:
 
 def read_statuses(inputs: Inputs) -> pl.DataFrame:
     """Every face's, with its `detail` and any second `search` that found it."""
-    return inputs.statuses("detail").hstack(inputs.detect.faces("search"))
+    return inputs.statuses("detail").hstack(inputs.detect.searches())
 
 
 def read_coverage(job: Job[ReportPlan], faces: pl.DataFrame) -> Coverage:

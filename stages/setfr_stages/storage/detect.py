@@ -14,6 +14,9 @@ _FACES = "faces.parquet"
 _PEOPLE = "people.parquet"
 _COLUMNS = ("face", "status", "usable", "detail", *BOX, *POINTS, "score", "key", "search", "seen")
 _ROW = pl.Schema({"key": pl.String(), **FINDING})
+_PERSON = pl.Schema(
+    {"path": pl.String, "track": pl.String, "person": pl.Int32, "frames": pl.UInt32, "rival": pl.Boolean}
+)
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,15 @@ class DetectFolder:
         write_table(people, self.path / _PEOPLE)
 
     def people(self) -> pl.DataFrame:
-        """Who was seen in each video, as `follow.people` gives it."""
+        """Who was seen in each video, as `follow.people` gives it. The first release did not record that."""
+        if not (self.path / _PEOPLE).exists():
+            return pl.DataFrame(schema=_PERSON)
         return read_table(self.path / _PEOPLE)
+
+    def searches(self) -> pl.DataFrame:
+        """Which second `search` found each face, if one did."""
+        known = pl.Schema({"status": pl.String, "search": pl.String})
+        return read_columns(self.path / _FACES, known).select("search")
 
     def faces(self, *columns: str) -> pl.DataFrame:
         return read_table(self.path / _FACES, columns or None)
