@@ -3,8 +3,9 @@ summed-area table, so a batch needs no loop over boxes and its pixels never leav
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -28,12 +29,7 @@ class AreaTable:
         padded = np.zeros((self.count, self._height, self._width, 3), np.uint8)
         for canvas, picture in zip(padded, pictures, strict=True):
             canvas[: picture.shape[0], : picture.shape[1]] = picture
-        shape = (3, self.count, self._height + 1, self._width + 1)
-        self._sums = torch.empty(shape, dtype=torch.float64, device=device)
-        self._sums[:, :, 0] = self._sums[:, :, :, 0] = 0
-        for channel, plane in enumerate(self.beside(padded).unbind(3)):  # Quicker than one permuted copy.
-            self._sums[channel, :, 1:, 1:] = plane
-        self._sums.cumsum_(3).cumsum_(2)
+        self._sums = _summed_on_cpu(padded) if device.type == "cpu" else _summed(padded, device)
 
     def beside(self, array: NDArray[np.generic]) -> Tensor:
         """On the table's device, without waiting for the work that is queued there."""
@@ -42,12 +38,16 @@ class AreaTable:
     def resized(self, sizes: NDArray[np.integer]) -> Tensor:
         """Each whole picture at its one of `sizes` (n, 2), in the top left corner of (n, 3, rows, columns)."""
         (columns, rows), cells = sizes.max(axis=0).tolist(), self.sizes / sizes
-        if self.mixed:
-            corners = self.beside(np.hstack([0 * cells, cells * (columns, rows)]))
-            return self.patches(corners, torch.arange(self.count, device=corners.device), rows, columns)
+        corners = self.beside(np.hstack([0 * cells, cells * (columns, rows)]))
+        return self.patches(corners, torch.arange(self.count, device=corners.device), rows, columns)
+
+    def strips(self, columns: int, rows: int, step: int, overlap: int) -> Iterator[Tensor]:
+        """Pictures of one size, resized to `columns` x `rows`, in strips of `step` + `overlap` rows from the top."""
         planes = self._sums.flatten(0, 1)[:, None]  # With more channels PyTorch would copy the whole table.
         sums = functional.interpolate(planes, (rows + 1, columns + 1), mode="bilinear", align_corners=True)
-        return _means(sums.reshape(3, self.count, rows + 1, columns + 1), self._height * self._width / (rows * columns))
+        sums, area = sums.reshape(3, self.count, rows + 1, columns + 1), self._height * self._width / (rows * columns)
+        for top in range(0, rows - overlap, step):
+            yield _means(sums[:, :, top : top + step + overlap + 1], area)
 
     def patches(self, boxes: Tensor, owners: Tensor, rows: int, columns: int) -> Tensor:
         """Each of `boxes` (m, 4) from its picture in `owners` (m,), as (m, 3, rows, columns)."""
@@ -63,6 +63,22 @@ class AreaTable:
         sums = functional.grid_sample(tall, grid.flatten(0, 1)[None], align_corners=True)
         areas = sides.prod(dim=1)[:, None, None] / (rows * columns)
         return _means(sums.reshape(3, len(boxes), rows + 1, columns + 1), areas)
+
+
+def _summed(pictures: Pixels, device: torch.device) -> Tensor:
+    """The summed-area tables (3, n, height + 1, width + 1) of `pictures` (n, height, width, 3)."""
+    planes = torch.from_numpy(pictures).to(device, non_blocking=True).permute(3, 0, 1, 2).contiguous()
+    return functional.pad(planes, (1, 0, 1, 0)).double().cumsum_(3).cumsum_(2)
+
+
+def _summed_on_cpu(pictures: Pixels) -> Tensor:
+    """The same, several times as fast there."""
+    count, height, width, _ = pictures.shape
+    sums = np.empty((3, count, height + 1, width + 1))
+    for number, picture in enumerate(pictures):
+        for channel, plane in enumerate(cv2.split(picture)):
+            cv2.integral(plane, sums[channel, number], cv2.CV_64F)
+    return torch.from_numpy(sums)
 
 
 def _means(sums: Tensor, area: Tensor | float) -> Tensor:

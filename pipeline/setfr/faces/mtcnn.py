@@ -13,16 +13,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torchvision.ops import nms
 
 from setfr.faces.areas import AreaTable
 from setfr.faces.choose import Detections, intersections, unsuppressed
 from setfr.faces.detectors import MTCNN_DOUBT
 from setfr.faces.images import Pixels
 from setfr.faces.networks import Network
+from setfr.faces.suppression import nms
 from setfr.hardware import choose_device
 
 _CELL = 12  # The side that the proposal network sees, at a stride of 2.
+_STRIP_ROWS = 64  # At least, or the overlap would cost more than the cache saves.
 _PYRAMID_STEP = 0.709
 _MIRRORED = [1, 0, 2, 4, 3]  # The eyes and the corners of the mouth change sides.
 _GPU_TURNS = threading.Semaphore(2)  # Bounds the GPU's memory however many threads decode.
@@ -140,12 +141,15 @@ class Mtcnn:
         while (reached := table.sizes.min(axis=1) * scale >= _CELL - 1e-9).any():
             sizes = np.ceil(table.sizes * scale).astype(int)
             step = max(1, self.portions.call_pixels // int(sizes.max(axis=0).prod()))
-            parts = table.resized(sizes).split(step)
             if table.mixed:
-                filled = table.beside(sizes * reached[:, None]).split(step)
+                parts, filled = table.resized(sizes).split(step), table.beside(sizes * reached[:, None]).split(step)
                 out = torch.cat(list(map(self._pnet, parts, filled)))
             else:
-                out = torch.cat(list(map(self._pnet, parts)))
+                # Strips overlap by all but one stride of a cell, so that their outputs meet.
+                width, height = sizes[0].tolist()
+                rows = 2 * max(_STRIP_ROWS // 2, self.portions.call_pixels // width)
+                strips = table.strips(width, height, rows, _CELL - 2)
+                out = torch.cat([torch.cat(list(map(self._pnet, strip.split(step)))) for strip in strips], dim=1)
             yield out, table.beside(table.sizes / sizes)
             scale *= _PYRAMID_STEP
 

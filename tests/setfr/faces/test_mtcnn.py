@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from setfr.errors import InputError
-from setfr.faces.areas import AreaTable
+from setfr.faces.areas import AreaTable, _summed
 from setfr.faces.locate import Wanted, locate
 from setfr.faces.mtcnn import PORTIONS, Mtcnn
 from setfr.faces.networks import Network, _max_of_pairs, _prelu
@@ -26,9 +26,11 @@ def test_resampling_is_the_mean_over_each_cell():
         return values.permute(0, 2, 3, 1).numpy() * 128 + 127.5
 
     halves = pictures.repeat(2, 1).repeat(2, 2)  # Cells of one and a half pixels are three of these.
-    np.testing.assert_allclose(
-        pixels(table.resized(np.array([[12, 8]] * 2))), halves.reshape(2, 8, 3, 12, 3, 3).mean((2, 4)), atol=1e-3
-    )
+    means = halves.reshape(2, 8, 3, 12, 3, 3).mean((2, 4))
+    np.testing.assert_allclose(pixels(table.resized(np.array([[12, 8]] * 2))), means, atol=1e-3)
+    for strip, rows in zip(table.strips(12, 8, 4, 2), (slice(0, 6), slice(4, 8)), strict=True):
+        np.testing.assert_allclose(pixels(strip), means[:, rows], atol=1e-3)
+    assert torch.equal(table._sums, _summed(pictures, torch.device("cpu")))
     padded = np.pad(halves, [(0, 0), (10, 10), (10, 10), (0, 0)])
     boxes = torch.tensor([[-1.5, -2, 4.5, 4], [14, 9.5, 20, 15.5]], dtype=torch.float64)
     expected = np.stack([padded[1, 6:18, 7:19], padded[0, 29:41, 38:50]]).reshape(2, 4, 3, 4, 3, 3).mean((2, 4))
@@ -68,6 +70,15 @@ def test_pictures_of_many_sizes_share_a_gpus_batch_and_get_their_own_results(det
     for together, expected in zip(detector(cut), alone, strict=True):
         np.testing.assert_allclose(together.points, expected.points, atol=0.01)
     assert max(batches) >= 7 and sum(map(len, alone)) >= 7
+
+
+@pytest.mark.parametrize("height", [123, 124, 125, 231, 240])
+def test_strips_give_the_proposals_of_the_whole_picture(detector, monkeypatch, height):
+    """The first level has 74, 75, 75, 139 and 144 rows. A strip of 74 gives the outputs of 64."""
+    table = AreaTable(np.random.default_rng(0).integers(0, 256, (2, height, 50, 3), np.uint8), torch.device("cpu"))
+    whole = list(detector._pyramid(table))
+    monkeypatch.setattr(detector, "portions", PORTIONS["cpu"]._replace(call_pixels=1))
+    torch.testing.assert_close(list(detector._pyramid(table)), whole, atol=1e-4, rtol=0)
 
 
 def test_padding_changes_no_proposal():
