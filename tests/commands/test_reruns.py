@@ -141,6 +141,24 @@ def test_a_stage_that_runs_alone_mends_a_cut_off_plan_and_says_which_edit_it_mis
     write_params(params, space.root)
 
 
+SAYS_WHERE = """
+import os, sys, setfr
+def pool(sets, options):
+    sys.exit(f"{sys.argv[1]} in {os.path.basename(os.getcwd())} with {os.environ.get('OWN')}")
+"""
+
+
+def test_run_does_the_stages_itself_unless_dvc_yaml_was_edited(space, tmp_path):
+    copy = space.copy(tmp_path / "copy")
+    (copy.root / "says.py").write_text(SAYS_WHERE)
+    said = Workspace(copy.root / "conf").run("aggregate.method=../says.py:pool", succeeds=False)
+    assert "run in copy with None" in said and "Traceback" not in said
+    stages = copy.root / "dvc.yaml"
+    stages.write_text(stages.read_text().replace("setfr-pipe stage aggregate", "OWN=1 setfr-pipe stage aggregate"))
+    assert "stage in copy with 1" in copy.run(succeeds=False)
+    assert "Report: " in copy.run("aggregate.method=media")
+
+
 def test_a_stage_refuses_inputs_from_other_settings(space):
     space.run("stage=plan", "aggregate.lambda=9")
     assert "from other settings" in space.call("setfr-pipe", "stage", "evaluate", succeeds=False)

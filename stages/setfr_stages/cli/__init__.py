@@ -3,10 +3,11 @@
 import atexit
 import errno
 import gc
+import os
 import sys
 
 from setfr.errors import InputError
-from setfr_stages.engine import workspace
+from setfr_stages.engine.handover import HANDED_OVER, hand_over
 from setfr_stages.engine.stopping import stop_on_sigterm
 
 
@@ -28,8 +29,11 @@ def main() -> None:
 def _dispatch(arguments: list[str]) -> None:
     """DVC starts `stage NAME` a dozen times in a run, so that does not wait for Typer."""
     match arguments:
+        case ["stage", name] if HANDED_OVER in os.environ:
+            sys.exit(0 if hand_over(name) else 1)
         case ["stage", name] if not name.startswith("-"):
             from setfr_stages.cli.stage import stage
+            from setfr_stages.engine import workspace
 
             try:
                 stage(workspace.find(), name)

@@ -1,13 +1,18 @@
 """`setfr-pipe run`: record the overrides, then have DVC run what is stale."""
 
 import json
+import os
+import socket
+from contextlib import chdir
 from pathlib import Path
 
 from setfr.errors import InputError, suggestion
+from setfr.hardware import release_memory
 from setfr_stages.cli.result import print_result
-from setfr_stages.cli.stage import PLANNED
+from setfr_stages.cli.stage import PLANNED, loaded, run_stage
 from setfr_stages.engine.dvc import dvc, set_up_dvc
 from setfr_stages.engine.graph import MODULES, STAGES, before
+from setfr_stages.engine.handover import HANDED_OVER, serve
 from setfr_stages.engine.lock import locked
 from setfr_stages.engine.planned import as_stored, edited_sections, plans_are_whole, read_plan
 from setfr_stages.engine.planner import Planner
@@ -18,6 +23,7 @@ from setfr_stages.settings.load import read_params, validate, write_params
 from setfr_stages.settings.overrides import apply_overrides
 from setfr_stages.storage import places
 from setfr_stages.storage.files import write_json
+from setfr_stages.storage.template import template_root
 
 
 def repro(workspace: Path, arguments: list[str]) -> int:
@@ -43,16 +49,45 @@ def repro(workspace: Path, arguments: list[str]) -> int:
                 "Stale earlier stages, which run first",
                 [name for name in stale_stages(plans.stages, workspace) if name in needed],
             )
-        planned = workspace / places.PLANNED
-        write_json(as_stored(plans, params, workspace), planned)
+        write_json(as_stored(plans, params, workspace), workspace / places.PLANNED)
         set_up_dvc(workspace)
         (workspace / places.REPORTS / places.IDENTITIES).unlink(missing_ok=True)  # A kill must leave no stale one.
-        status = dvc(workspace, "repro", *([target] if target else []), **{PLANNED: str(planned)})
-        if plans_are_whole(workspace):
-            publish_identities(workspace)
+        command = ["repro", *([target] if target else [])]
+        try:
+            status = (_here if _may_hand_over(workspace) else _apart)(workspace, command)
+        finally:
+            if plans_are_whole(workspace):
+                publish_identities(workspace)
         if status == 0:
             _finish(workspace)
     return status
+
+
+def _may_hand_over(workspace: Path) -> bool:
+    """An edited dvc.yaml may give a stage its own environment, or another machine."""
+    ours = (template_root() / places.DVC_FILE).read_bytes()
+    return os.name == "posix" and (workspace / places.DVC_FILE).read_bytes() == ours
+
+
+def _apart(workspace: Path, command: list[str]) -> int:
+    """Each stage in a process of its own."""
+    with dvc(workspace, command, {PLANNED: "1"}) as process:
+        pass
+    return process.returncode
+
+
+def _here(workspace: Path, command: list[str]) -> int:
+    def run(name: str) -> None:
+        run_stage(workspace, name, planned=True)
+        release_memory()
+
+    ours, theirs = socket.socketpair()
+    with dvc(workspace, command, {HANDED_OVER: "1"}, stdin=theirs) as process, ours, chdir(workspace):
+        theirs.close()
+        for module in ("aggregate", "evaluate", "report"):  # Their packages load while DVC's do.
+            loaded(module)
+        serve(ours, run)
+    return process.returncode
 
 
 def _finish(workspace: Path) -> None:

@@ -11,10 +11,11 @@ from setfr_stages.engine.graph import STAGES
 from setfr_stages.engine.lock import locked
 from setfr_stages.engine.planned import plan_again, write_plans
 from setfr_stages.engine.stopping import stop_with_callers
+from setfr_stages.storage import places
 from setfr_stages.storage.files import read_json
 
 PLANNED = "SETFR_PLANNED"
-"""Names a file of plans that `setfr-pipe run` has already made and checked."""
+"""Set when `setfr-pipe run` has already made the plans, and checked them."""
 
 
 def stages(module: str) -> Callable[..., None]:
@@ -23,8 +24,9 @@ def stages(module: str) -> Callable[..., None]:
     return run
 
 
-def _loaded(module: str) -> Callable[..., None]:
-    """Start-up is over, so garbage is collected again, but never looked for among what has been imported."""
+def loaded(module: str) -> Callable[..., None]:
+    """Garbage is not looked for while packages load, which is a tenth of a quick stage, nor among them later."""
+    gc.disable()
     run = stages(module)
     gc.freeze()
     gc.enable()
@@ -32,24 +34,27 @@ def _loaded(module: str) -> Callable[..., None]:
 
 
 def stage(workspace: Path, name: str) -> None:
-    gc.disable()  # until `_loaded`: searching while packages load is a tenth of a quick stage
+    gc.disable()  # until `loaded`
     if name not in ("plan", *STAGES):
         raise InputError(f"There is no stage called {name!r}. {suggestion(name, ['plan', *STAGES])}")
+    planned = PLANNED in os.environ
     if "DVC_STAGE" in os.environ:
-        stop_with_callers(2 if PLANNED in os.environ else 1)
+        stop_with_callers(2 if planned else 1)
     with locked(workspace, called_by_dvc=True):
-        if name == "plan" and PLANNED in os.environ:
-            write_plans(read_json(Path(os.environ[PLANNED])), workspace)
-        elif name == "plan":
-            from setfr_stages.engine.runner import publish_identities
-
-            plan_again(workspace)
-            publish_identities(workspace)
-        else:
-            from setfr_stages.engine.runner import run_in_workspace
-
-            run_in_workspace(name, workspace, _loaded)
-    if name == "report" and PLANNED not in os.environ:  # `run` prints this itself, after DVC's last words
+        run_stage(workspace, name, planned)
+    if name == "report" and not planned:  # `run` prints this itself, after DVC's last words
         from setfr_stages.cli.result import print_result
 
         print_result(workspace)
+
+
+def run_stage(workspace: Path, name: str, planned: bool) -> None:
+    from setfr_stages.engine.runner import publish_identities, run_in_workspace
+
+    if name != "plan":
+        run_in_workspace(name, workspace, loaded)
+    elif planned:
+        write_plans(read_json(workspace / places.PLANNED), workspace)
+    else:
+        plan_again(workspace)
+        publish_identities(workspace)

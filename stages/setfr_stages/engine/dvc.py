@@ -3,10 +3,12 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import sysconfig
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _CLAIMS, _REPOSITORY_LOCK = Path(".dvc/tmp/rwlock"), Path(".dvc/tmp/lock")
@@ -29,8 +31,11 @@ def set_up_dvc(workspace: Path) -> None:
     (workspace / ".dvc" / ".gitignore").write_text("/config.local\n/tmp\n/cache\n", encoding="utf-8")
 
 
-def dvc(workspace: Path, *arguments: str, **variables: str) -> int:
-    """Call this environment's DVC, activated or not, and return its exit status. Hold the workspace's lock."""
+@contextmanager
+def dvc(
+    workspace: Path, arguments: list[str], variables: dict[str, str], stdin: socket.socket | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start this environment's DVC, activated or not, and wait for it at the end. Hold the workspace's lock."""
     # A killed DVC leaves its claims, or half of them, and a copy of a workspace has the original's.
     (workspace / _CLAIMS).unlink(missing_ok=True)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
@@ -38,11 +43,14 @@ def dvc(workspace: Path, *arguments: str, **variables: str) -> int:
     if os.name == "posix":
         environment["SHELL"] = "/bin/sh"  # a login shell's start-up files could put another setfr-pipe first
     command = [sys.executable, "-m", "setfr_stages.engine.quiet_dvc", *arguments]
-    with subprocess.Popen(command, cwd=workspace, env=environment) as child:
+    child = subprocess.Popen(command, cwd=workspace, env=environment, stdin=stdin.fileno() if stdin else None)
+    try:
+        yield child
+    finally:
         # Ctrl-C reaches DVC and the stage too. Hold the lock until they have finished their shards.
         handler = signal.signal(signal.SIGINT, lambda *_: None)
         try:
-            return child.wait()
+            child.wait()
         finally:
             signal.signal(signal.SIGINT, handler)
             (workspace / _CLAIMS).unlink(missing_ok=True)
