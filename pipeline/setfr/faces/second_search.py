@@ -17,6 +17,7 @@ from setfr.faces.views import View
 # A picture that may be all face is shrunk to these many smallest faces a side, in a border of half its side.
 _BORDERED_SIDES = (2.8, 4.0)
 _FRAME_SHARE = 8  # An empty frame is common, so a turned one is searched only for faces of an eighth of its height.
+_RETRIED_SIDES = (3, 4, 5)  # A face's sides, in smallest faces, when it is searched for once more.
 _LARGER = 1.5  # A face found with a border is another than the first if it is this much larger.
 
 
@@ -71,9 +72,18 @@ def _best(detector: Detector, first: Sight, trials: list[Sight]) -> Sight:
     hint, bar = next(sight for sight in trials if sight.view.turns), max(upright.logit, doubt.chance) + doubt.margin
     if hint.logit >= bar - 2 * doubt.margin:  # The picture, so turned, gets the very search that an upright one gets.
         for turned in (*look(detector, [first.view.turned(hint.view.turns)]), hint):
-            if turned.logit >= bar:
+            if turned.logit >= bar and _steady(detector, turned) >= _steady(detector, upright):
                 return replace(turned, search="turned")
     return upright
+
+
+def _steady(detector: Detector, sight: Sight) -> float:
+    """A face's logits, summed over a few sizes. An upside-down face can score high by chance, but seldom again."""
+    if not len(sight.faces):
+        return 0
+    side = sight.side / sight.view.scale.mean()
+    views = [sight.view.resized(times * min(detector.min_face / side, 0.5)) for times in _RETRIED_SIDES]
+    return sum(max(again.logit, 0) for again in look(detector, views, quick=True))
 
 
 def _turned(first: Sight, min_face: int, is_frame: bool) -> list[View]:

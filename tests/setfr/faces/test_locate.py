@@ -84,6 +84,14 @@ def test_real_photos_upside_down_are_found_and_upright_ones_left_alone(tmp_path,
     np.testing.assert_allclose([249 - one.points for one in turned], [one.points for one in upright], atol=0.01)
 
 
+@pytest.mark.parametrize("name", ["Bill_Clinton/Bill_Clinton_0005.jpg", "Britney_Spears/Britney_Spears_0003.jpg"])
+def test_an_upright_face_that_scores_higher_turned_by_chance_stays_upright(detector, shared, name):
+    reference = pl.read_csv(shared / "lfw_200/reference_landmarks.csv").filter(pl.nth(0) == name).row(0)[1:]
+    (found,) = locate(detector, [Wanted(str(shared / "lfw_200/images" / name))])
+    assert found.search is None
+    np.testing.assert_allclose(found.points.ravel(), reference, atol=8)  # The eyes are 40 pixels apart.
+
+
 def test_real_faces_that_fill_the_frame_are_found(tmp_path, detector, shared):
     reference, paths = pl.read_csv(shared / "lfw_200/reference_landmarks.csv")[::50], []
     for number, name in enumerate(reference["path"]):
