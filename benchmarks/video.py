@@ -3,7 +3,8 @@
     python benchmarks/video.py CLIP MODEL --peer DIR
 
 CLIP is a talking head, which is looped and enlarged. MODEL is an ArcFace-style encoder, with which we follow the
-subject; the peer only detects. Ours is the whole `detect` stage. Both have every core.
+subject; the peer only detects. Ours is the whole `detect` stage. Both have every core. The peer runs twice: on the
+frames as they are, and shrunk to `detect.max_side` as ours are.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from setfr.faces.video import sample_frames
 from setfr.hardware import core_count
 
 RATE, SAMPLED = 25, 5
+FULL, SHRUNK = (1920, 1080), (1600, 900)
 
 
 def write_video(clip: Path, path: Path, seconds: int) -> None:
@@ -31,22 +33,23 @@ def write_video(clip: Path, path: Path, seconds: int) -> None:
         frames = [frame.to_ndarray(format="rgb24") for frame in source.decode(video=0)]
     with av.open(path, "w") as file:
         stream = file.add_stream("libx264", rate=RATE, options={"preset": "veryfast"})
-        stream.width, stream.height = 1920, 1080
+        stream.width, stream.height = FULL
         for frame in islice(cycle(frames), seconds * RATE):
-            picture = cv2.resize(frame[:, : frame.shape[1] // 6], (1920, 1080))
+            picture = cv2.resize(frame[:, : frame.shape[1] // 6], FULL)
             picture[270:810, 690:1230] = cv2.resize(frame, (540, 540))
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         file.mux(stream.encode())
 
 
-def peer_seconds(folder: Path, video: Path, frames: set[int]) -> float:
+def peer_seconds(folder: Path, video: Path, frames: set[int], size: tuple[int, int]) -> float:
     torch.set_num_threads(core_count())
     detector, capture, number = load_peer(folder, "cpu"), cv2.VideoCapture(str(video)), 0
     detector.detect(np.zeros((64, 64, 3), np.uint8))
     started = time.perf_counter()
     while capture.grab():
         if number in frames:
-            detector.detect(cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB), landmarks=True)
+            picture = cv2.resize(capture.retrieve()[1], size, interpolation=cv2.INTER_AREA)
+            detector.detect(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), landmarks=True)
         number += 1
     return time.perf_counter() - started
 
@@ -66,12 +69,11 @@ def main() -> None:
         settings = ["dataset=manifest", f"dataset.root={root}", f"dataset.fps={SAMPLED}", "detect.max_failures=1"]
         settings += ["encoder=onnx", f"encoder.path={args.model.resolve()}", "compute.device=cpu"]
         ours, frames = detect_seconds(settings, root / "study"), sample_frames(video, SAMPLED)
-        print(
-            f"\n| {len(frames)} frames of {args.seconds} s | Seconds |\n|---|---|\n| setfr | {ours:.1f} |", flush=True
-        )
-        if args.peer:
-            theirs = peer_seconds(args.peer, video, set(frames))
-            print(f"| OpenCV and facenet-pytorch | {theirs:.1f} |\n\nSpeed-up: {theirs / ours:.2f}x")
+        print(f"\n| {len(frames)} frames of {args.seconds} s | Seconds | Our speed-up |\n|---|---|---|")
+        print(f"| setfr | {ours:.1f} | |", flush=True)
+        for size in (FULL, SHRUNK) if args.peer else ():
+            theirs = peer_seconds(args.peer, video, set(frames), size)
+            print(f"| OpenCV and facenet-pytorch, {size[0]} wide | {theirs:.1f} | {theirs / ours:.2f}× |", flush=True)
 
 
 if __name__ == "__main__":
