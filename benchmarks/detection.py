@@ -28,6 +28,7 @@ from setfr.faces.locate import Wanted, locate
 from setfr.faces.mtcnn import Mtcnn
 from setfr.hardware import core_count
 
+ROUNDS = 4
 MIN_FACE = 20
 THRESHOLDS = [0.6, 0.7, 0.7]
 FOUND_WITHIN = 0.25  # Of the distance between the eyes; past it, the face is not the subject's.
@@ -71,17 +72,20 @@ def load_peer(folder: Path, device: str) -> Any:
     return module.MTCNN(min_face_size=MIN_FACE, thresholds=THRESHOLDS, device=device)
 
 
-def measure(name: str, detect: Callable[[list[str]], Points], paths: list[str], reference: Floats) -> float:
-    """Print one row of the table and return the rate."""
-    detect(paths[:32])
-    started = time.perf_counter()
-    found = detect(paths)
-    rate = len(paths) / (time.perf_counter() - started)
-    points = np.array([np.full((5, 2), np.inf) if one is None else one for one in found])
+def measure(ways: dict[str, Callable[[list[str]], Points]], paths: list[str], reference: Floats) -> list[float]:
+    """Print a row for each way and return the rates. They take turns, so that a slow spell falls on all."""
+    seconds, found = dict.fromkeys(ways, 0.0), {name: detect(paths[:32]) for name, detect in ways.items()}
+    for name, detect in list(ways.items()) * ROUNDS:
+        started = time.perf_counter()
+        found[name] = detect(paths)
+        seconds[name] += time.perf_counter() - started
+    rates = [ROUNDS * len(paths) / taken for taken in seconds.values()]
     eyes = np.linalg.norm(reference[:, 0] - reference[:, 1], axis=1)
-    errors = np.linalg.norm(points - reference, axis=2).mean(axis=1) / eyes
-    print(f"| {name} | {rate:,.1f} | {np.mean(errors <= FOUND_WITHIN):.1%} | {np.median(errors):.4f} |", flush=True)
-    return rate
+    for name, rate in zip(ways, rates, strict=True):
+        points = np.array([np.full((5, 2), np.inf) if one is None else one for one in found[name]])
+        errors = np.linalg.norm(points - reference, axis=2).mean(axis=1) / eyes
+        print(f"| {name} | {rate:,.1f} | {np.mean(errors <= FOUND_WITHIN):.1%} | {np.median(errors):.4f} |")
+    return rates
 
 
 def main() -> None:
@@ -90,7 +94,6 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, metavar="DIR")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--photos", type=int, default=1000, help="how many; photos repeat past the data's count")
-
     parser.add_argument("--workers", type=int, default=core_count())
     args = parser.parse_args()
 
@@ -104,13 +107,13 @@ def main() -> None:
 
     print(f"{len(paths):,} photos on {args.device}, {args.workers} workers\n")
     print("| Detector | Photos/s | Subject found | Median landmark error |\n|---|---|---|---|")
-    rate = measure("setfr", partial(ours, detector, args.workers), paths, reference)
+    ways = {"setfr": partial(ours, detector, args.workers)}
     if peer is not None:
-        best = max(
-            measure(f"facenet-pytorch, batch {batch}", partial(theirs, peer, args.workers, batch), paths, reference)
-            for batch in ((1, 16) if args.device == "cpu" else (16, 128))
-        )
-        print(f"\nSpeed-up: {rate / best:.2f}x")
+        for batch in (1, 16) if args.device == "cpu" else (16, 128):
+            ways[f"facenet-pytorch, batch {batch}"] = partial(theirs, peer, args.workers, batch)
+    rate, *others = measure(ways, paths, reference)
+    if others:
+        print(f"\nSpeed-up: {rate / max(others):.2f}x")
 
 
 if __name__ == "__main__":

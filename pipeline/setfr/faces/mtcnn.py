@@ -30,7 +30,7 @@ _GPU_TURNS = threading.Semaphore(2)  # Bounds the GPU's memory however many thre
 
 
 class Portions(NamedTuple):
-    """How much is done at once. A CPU wants it in its cache, and a GPU wants few calls."""
+    """How much is done at once. A CPU wants a call in its cache. Its threads, and a GPU, want few calls."""
 
     batch_pixels: int
     call_pixels: int
@@ -41,7 +41,7 @@ class Portions(NamedTuple):
     """In one call of non-maximum suppression, which compares all pairs."""
 
 
-PORTIONS = {"cpu": Portions(320_000, 60_000, 1, 256), "cuda": Portions(16_000_000, 8_000_000, 2, 8192)}
+PORTIONS = {"cpu": Portions(1_000_000, 60_000, 1, 256), "cuda": Portions(16_000_000, 8_000_000, 2, 8192)}
 
 
 class Mtcnn:
