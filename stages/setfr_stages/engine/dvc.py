@@ -16,6 +16,7 @@ _DVC_CONFIG = """\
 [core]
     analytics = false
     check_update = false
+    checksum_jobs = 4
 {no_scm}[cache]
     type = "reflink,hardlink,copy"
 """

@@ -1,6 +1,7 @@
 """The record that makes a stage's folder a finished result, and says what is in it."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from setfr_stages.storage.files import copy_file, read_json, write_json
 from setfr_stages.storage.hashes import digest, file_sha256
 
 STAMP = "stamp.json"
+_HASHERS = 4
 
 
 class Stamp(NamedTuple):
@@ -82,4 +84,6 @@ def _damaged(folder: Path, record: dict[str, Any]) -> list[Path]:
 
 def _measure(folder: Path) -> dict[str, tuple[int, str]]:
     files = sorted(file for file in folder.glob("[!.]*") if file.name != STAMP)
-    return {file.name: (file.stat().st_size, file_sha256(file)) for file in files}
+    with ThreadPoolExecutor(_HASHERS) as pool:
+        hashes = pool.map(file_sha256, files)
+        return {file.name: (file.stat().st_size, sha256) for file, sha256 in zip(files, hashes, strict=True)}
