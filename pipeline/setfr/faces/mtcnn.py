@@ -30,7 +30,7 @@ _GPU_TURNS = threading.Semaphore(2)  # Bounds the GPU's memory however many thre
 
 
 class Portions(NamedTuple):
-    """How much is done at once. A CPU wants a call in its cache. Its threads, and a GPU, want few calls."""
+    """How much is done at once. Few calls are quicker, until they outgrow a CPU's cache or a GPU's memory."""
 
     batch_pixels: int
     call_pixels: int
@@ -41,7 +41,7 @@ class Portions(NamedTuple):
     """In one call of non-maximum suppression, which compares all pairs."""
 
 
-PORTIONS = {"cpu": Portions(1_000_000, 60_000, 1, 256), "cuda": Portions(16_000_000, 8_000_000, 2, 8192)}
+PORTIONS = {"cpu": Portions(1_000_000, 120_000, 1, 256), "cuda": Portions(16_000_000, 8_000_000, 2, 8192)}
 
 
 class Mtcnn:
@@ -147,7 +147,7 @@ class Mtcnn:
             else:
                 # Strips overlap by all but one stride of a cell, so that their outputs meet.
                 width, height = sizes[0].tolist()
-                rows = 2 * max(_STRIP_ROWS // 2, self.portions.call_pixels // width)
+                rows = 2 * max(_STRIP_ROWS // 2, self.portions.call_pixels // (2 * width))
                 strips = table.strips(width, height, rows, _CELL - 2)
                 out = torch.cat([torch.cat(list(map(self._pnet, strip.split(step)))) for strip in strips], dim=1)
             yield out, table.beside(table.sizes / sizes)

@@ -20,6 +20,7 @@ from setfr.errors import InputError
 
 # The window of the max-pooling (stride 2) after each hidden layer; 0 for none.
 _POOLING = {"pnet": (2, 0, 0), "rnet": (3, 3, 0, 0), "onet": (3, 3, 2, 0, 0)}
+_CACHED = 480_000  # So many values of the first maps stay in a core's cache until they are pooled.
 
 
 def weights_file(name: str) -> Path:
@@ -58,22 +59,32 @@ class Network:
         For `pnet`, `filled` (n, 2) says how many columns and rows each picture has, if the rest is padding. It then
         gets the outputs that it would get alone, and logits of minus infinity elsewhere.
         """
-        x = pixels.contiguous(memory_format=torch.channels_last)
-        for (kernel, bias, slope), window in zip(self._layers, self._pooling, strict=True):
+        x = self._first_maps(pixels, filled)
+        for (kernel, bias, slope), window in zip(self._layers[1:], self._pooling[1:], strict=True):
             if kernel.ndim == 2:  # Dense layers were trained on maps flattened column by column.
-                x = functional.prelu(functional.linear(x.permute(0, 3, 2, 1).flatten(1), kernel, bias), slope)
+                x = functional.linear(x.permute(0, 3, 2, 1).flatten(1), kernel, bias)
             else:
-                x = _prelu(functional.conv2d(x, kernel, bias), slope)
-            if window and filled is not None:
-                x = _max_of_pairs(x.masked_fill(_beyond(filled - 2, *x.shape[2:])[:, None], -torch.inf)).nan_to_num(
-                    neginf=0
-                )
-            elif window:
-                x = _max_of_pairs(x) if window == 2 else functional.max_pool2d(x, window, 2, ceil_mode=True)
+                x = functional.conv2d(x, kernel, bias)
+            x = functional.prelu(x, slope)
+            if window:
+                x = functional.max_pool2d(x, window, 2, ceil_mode=True)
         out = functional.linear(x.movedim(1, -1), *self._head)
         if filled is not None:
             out[..., -1].masked_fill_(_beyond((filled - 1) // 2 - 4, *out.shape[1:3]), -torch.inf)
         return out
+
+    def _first_maps(self, pixels: Tensor, filled: Tensor | None) -> Tensor:
+        """The first layer, pooled. Its maps are by far the largest, and have few channels."""
+        (kernel, bias, slope), window = self._layers[0], self._pooling[0]
+        pixels = pixels.contiguous(memory_format=torch.channels_last)
+        if filled is not None:
+            maps = _prelu(functional.conv2d(pixels, kernel, bias), slope)
+            maps = maps.masked_fill(_beyond(filled - 2, *maps.shape[2:])[:, None], -torch.inf)
+            return _pooled(maps, window).nan_to_num(neginf=0)
+        step = max(1, _CACHED // (len(kernel) * pixels.shape[2] * pixels.shape[3]))
+        parts = pixels.split(step) if pixels.is_cpu else [pixels]
+        pooled = [_pooled(_prelu(functional.conv2d(part, kernel, bias), slope), window) for part in parts]
+        return torch.cat(pooled) if len(pooled) > 1 else pooled[0]
 
 
 def _beyond(sizes: Tensor, rows: int, columns: int) -> Tensor:
@@ -86,16 +97,25 @@ def _prelu(maps: Tensor, slope: Tensor) -> Tensor:
     """PReLU along whole rows of channels-last maps: ten channels alone are too few to vectorise."""
     count, channels, height, width = maps.shape
     rows = maps.permute(0, 2, 3, 1).reshape(count * height, width * channels)
-    return functional.prelu(rows, slope.repeat(width)).reshape(count, height, width, channels).permute(0, 3, 1, 2)
+    rows = functional.prelu(rows, slope.expand(width, channels).flatten())
+    return rows.reshape(count, height, width, channels).permute(0, 3, 1, 2)
 
 
-def _max_of_pairs(maps: Tensor) -> Tensor:
-    """2 x 2 max-pooling that keeps an odd last row and column; quicker than PyTorch's on few channels."""
-    rows = maps[:, :, ::2].clone()
-    rows[:, :, : maps.shape[2] // 2].clamp_min_(maps[:, :, 1::2])
-    cells = rows[..., ::2].clone()
-    cells[..., : maps.shape[3] // 2].clamp_min_(rows[..., 1::2])
-    return cells
+def _pooled(maps: Tensor, window: int) -> Tensor:
+    """Max-pooling at a stride of 2 that keeps a last, partial window. On a CPU, PyTorch's is slow on few channels."""
+    if not maps.is_cpu:
+        return functional.max_pool2d(maps, window, 2, ceil_mode=True)
+    rows = _pooled_rows(maps.permute(0, 2, 3, 1), window)
+    return _pooled_rows(rows.flatten(0, 1), window).unflatten(0, rows.shape[:2]).permute(0, 3, 1, 2)
+
+
+def _pooled_rows(maps: Tensor, window: int) -> Tensor:
+    count = (maps.shape[1] - window + 1) // 2 + 1
+    first, *others = (maps[:, start : start + 2 * count : 2] for start in range(window))
+    pooled = torch.maximum(first, others.pop(0)) if others[0].shape == first.shape else first.clone()
+    for other in others:
+        pooled[:, : other.shape[1]].clamp_min_(other)
+    return pooled
 
 
 def _kernel(array: NDArray[np.float32], device: torch.device) -> Tensor:

@@ -7,7 +7,7 @@ from setfr.errors import InputError
 from setfr.faces.areas import AreaTable, _summed
 from setfr.faces.locate import Wanted, locate
 from setfr.faces.mtcnn import PORTIONS, Mtcnn
-from setfr.faces.networks import Network, _max_of_pairs, _prelu
+from setfr.faces.networks import Network, _pooled, _prelu
 
 
 @pytest.mark.parametrize("shape", [(2, 10, 7, 8), (1, 10, 8, 7), (0, 64, 8, 8)])
@@ -15,7 +15,8 @@ def test_the_quick_layers_equal_pytorchs(shape):
     maps = torch.randn(shape, generator=torch.Generator().manual_seed(0)).contiguous(memory_format=torch.channels_last)
     slope = torch.linspace(-1, 1.5, shape[1])
     assert torch.equal(_prelu(maps, slope), torch.prelu(maps, slope))
-    assert torch.equal(_max_of_pairs(maps), torch.max_pool2d(maps, 2, ceil_mode=True))
+    for window in (2, 3):
+        assert torch.equal(_pooled(maps, window), torch.max_pool2d(maps, window, 2, ceil_mode=True))
 
 
 def test_resampling_is_the_mean_over_each_cell():
