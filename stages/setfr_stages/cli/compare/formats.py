@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -64,10 +64,11 @@ def as_text(lead: Sequence[str], tables: Sequence[Table], remarks: Sequence[str]
         return one_line(f"{cell.text:>6}  {cell.aside}{cell.star}" if cell.text else cell.aside + cell.star)
 
     blocks = ["\n".join(map(one_line, lead))]
-    for table in tables:
+    for table, legend in _with_legends(tables):
         rows = [[one_line(name), *map(text, cells)] for name, cells in table.rows]
-        blocks.append(f"{one_line(table.title)}\n{plain_table([list(map(one_line, table.header)), *rows])}")
-    return "\n\n".join([*blocks, "\n".join(map(one_line, [*_legends(tables), *remarks]))])
+        body = plain_table([list(map(one_line, table.header)), *rows])
+        blocks.append("\n".join([one_line(table.title), body, *map(one_line, legend)]))
+    return "\n\n".join([*blocks, "\n".join(map(one_line, remarks))]).rstrip()
 
 
 def as_markdown(lead: Sequence[str], tables: Sequence[Table], remarks: Sequence[str]) -> str:
@@ -78,11 +79,12 @@ def as_markdown(lead: Sequence[str], tables: Sequence[Table], remarks: Sequence[
         return f"{escape_markdown(cell.text)} ({aside})" if cell.text and aside else escape_markdown(cell.text) + aside
 
     blocks = list(map(escape_markdown, lead))
-    for table in tables:
+    for table, legend in _with_legends(tables):
         rows = [list(map(escape_markdown, table.header)), ["---", *["---:"] * (len(table.header) - 1)]]
         rows += [[escape_markdown(name), *map(text, cells)] for name, cells in table.rows]
         blocks += [f"### {escape_markdown(table.title)}", "\n".join(f"| {' | '.join(row)} |" for row in rows)]
-    return "\n\n".join([*blocks, *map(escape_markdown, [*_legends(tables), *remarks])]) + "\n"
+        blocks += map(escape_markdown, legend)
+    return "\n\n".join([*blocks, *map(escape_markdown, remarks)]) + "\n"
 
 
 def as_latex(tables: Sequence[Table], notices: Sequence[str]) -> str:
@@ -146,5 +148,9 @@ def as_frame(comparison: Comparison, grid: Grid | None = None) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=_CSV | dict.fromkeys([*comparison.place, *swept], pl.String), orient="row")
 
 
-def _legends(tables: Sequence[Table]) -> list[str]:
-    return list(dict.fromkeys(line for table in tables for line in table.legend))
+def _with_legends(tables: Sequence[Table]) -> Iterator[tuple[Table, list[str]]]:
+    """Each table, and the lines of its legend that no earlier table has."""
+    said: set[str] = set()
+    for table in tables:
+        yield table, [line for line in table.legend if line not in said]
+        said.update(table.legend)

@@ -39,7 +39,8 @@ def test_the_terminal_shows_both_scopes_and_tasks(comparison):
     text = formats.as_text(["A verdict."], tables_of(comparison, brief=True), [])
     assert "87.50  +6.25 [+2.00, +10.00]*" in text and "91.00  +1.00 [+0.00, +3.00] " in text
     titles = ["Full protocol, 1:1 verification", "Full protocol, 1:N identification", "Bursty subset, 1:1 verification"]
-    assert [block.splitlines()[0] for block in text.split("\n\n")[:-1]] == ["A verdict.", *titles]
+    assert [block.splitlines()[0] for block in text.split("\n\n")] == ["A verdict.", *titles]
+    assert "Rates in %" in text.split("\n\n")[1] and text.count("Rates in %") == 1
     assert "TAR@FAR=1e-3†" in text and "1e-4" not in text
 
 
