@@ -9,12 +9,12 @@ import json
 import os
 import shutil
 import sys
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from tests.fixtures.archives import unpack
 from tests.fixtures.workspaces import Workspace
 
 from setfr.faces.columns import BOX, POINTS
@@ -30,8 +30,7 @@ FLIPPED = "flipped:encoder.flip=true,train.seed=1"
 
 @pytest.fixture
 def old(tmp_path):
-    with tarfile.open(Path(__file__).parent / "stored/format-1-images.tar.xz") as archive:
-        archive.extractall(tmp_path / "study", filter="data")
+    unpack(Path(__file__).parent / "stored/format-1-images.tar.xz", tmp_path / "study")
     return Workspace(tmp_path / "study")
 
 

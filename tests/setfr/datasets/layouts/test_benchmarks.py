@@ -1,6 +1,5 @@
-import tarfile
-
 import pytest
+from tests.fixtures.archives import unpack
 
 from setfr.datasets.tables import plain
 from setfr.errors import InputError
@@ -152,8 +151,7 @@ def test_ijba_splits_keep_their_templates_apart(write, read, spell):
 
 
 def test_real_ijba_split(shared, tmp_path, read):
-    with tarfile.open(shared / "protocols/ijba_split1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack(shared / "protocols/ijba_split1.tar.xz", tmp_path)
     index = read("ijba")
     assert (index.source_rows, index.faces.height, index.templates.height) == (17_997, 8_868, 1_970)
     assert (index.pairs.height, index.pairs["same"].sum()) == (11_787, 1_803)
