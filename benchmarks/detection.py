@@ -74,7 +74,9 @@ def load_peer(folder: Path, device: str) -> Any:
 
 def measure(ways: dict[str, Callable[[list[str]], Points]], paths: list[str], reference: Floats) -> list[float]:
     """Print a row for each way and return the rates. They take turns, so that a slow spell falls on all."""
-    seconds, found = dict.fromkeys(ways, 0.0), {name: detect(paths[:32]) for name, detect in ways.items()}
+    for warm_up in ways.values():
+        warm_up(paths[:32])
+    seconds, found = dict.fromkeys(ways, 0.0), {}
     for name, detect in list(ways.items()) * ROUNDS:
         started = time.perf_counter()
         found[name] = detect(paths)
